@@ -1,0 +1,24 @@
+/* Reading jansson trees without a NULL check at every level. Paths are keys joined by dots. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/macro.h"
+
+/* jansson supplies json_decrefp, for CLEANUP. */
+
+/* Borrowed; NULL if any level is missing. */
+json_t *json_at(const json_t *root, const char *path);
+
+/* "" if there is no string at `path`. */
+const char *json_text_at(const json_t *root, const char *path);
+
+/* The first object in `array` whose string at `path` equals `value`, or NULL. */
+json_t *json_find(const json_t *array, const char *path, const char *value);
+
+/* A string from text that need not be clean: see text_sanitize. */
+json_t *json_text(const char *text);
+
+/* Sets `key` to json_text(text), unless the text is empty. */
+void json_set_text(json_t *object, const char *key, const char *text);
