@@ -1,0 +1,308 @@
+#!/bin/bash
+# Installs what building, linting and the lab need. Safe to run again, and quick when nothing is missing.
+#
+# Libraries and compilers come from apt. Every other program is linked into .tools/bin, from the first of:
+# the PATH, conda-forge (where micromamba is installed), its makers' release.
+set -euo pipefail
+
+KUBERNETES_VERSION=${KUBERNETES_VERSION:-1.34.3}
+ETCD_VERSION=3.4.16
+HELM_VERSION=4.2.0
+RUFF_VERSION=0.16.9
+CUDA_NVML_VERSION=13.2.51
+GO_NVML_VERSION=v0.13.3-1
+GO_NVML_HEADER_SHA256=f7fa3ec567bd36a8740dabcaeffa8c92b8db19226bffe8d184d6c604b6667557
+
+tools=$(cd "$(dirname "$0")/.." && pwd -P)/.tools
+machine=$(uname -m)
+case $machine in
+x86_64) arch=amd64 ;;
+aarch64) arch=arm64 ;;
+*) arch=$machine ;;
+esac
+
+# Our own links must not pass for programs that the user has.
+PATH=:$PATH:/usr/sbin:/sbin:
+PATH=${PATH//":$tools/bin:"/:}
+PATH=${PATH#:}
+PATH=${PATH%:}
+
+say() {
+	echo "setup: $*" >&2
+}
+
+die() {
+	say "$*"
+	exit 1
+}
+
+have() {
+	local program
+	for program; do
+		command -v "$program" >/dev/null || return 1
+	done
+}
+
+linked() {
+	local program
+	for program; do
+		[[ -x $tools/bin/$program ]] || return 1
+	done
+}
+
+# link DIRECTORY PROGRAM...
+link() {
+	local directory=$1 program
+	shift
+	for program; do
+		[[ -x $directory/$program ]] || die "$directory has no $program"
+		ln -sfn "$directory/$program" "$tools/bin/$program"
+	done
+}
+
+link_from_path() {
+	local program
+	for program; do
+		link "$(dirname "$(command -v "$program")")" "$program"
+	done
+}
+
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		have sudo || die "need root or sudo to run: $*"
+		sudo "$@"
+	fi
+}
+
+apt_update_once() {
+	[[ -n ${apt_updated:-} ]] || as_root apt-get update -qq
+	apt_updated=yes
+}
+
+# Each argument is PACKAGE=PROOF. The proof shows the package's presence on a system without dpkg:
+# a program, pc:LIBRARY or py:MODULE.
+need_packages() {
+	local entry missing=()
+	for entry; do
+		installed "${entry%%=*}" "${entry#*=}" || missing+=("${entry%%=*}")
+	done
+	((${#missing[@]})) || return 0
+	have apt-get || die "install your system's equivalents of these Debian packages: ${missing[*]}"
+	say "installing ${missing[*]}"
+	apt_update_once
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+installed() {
+	local package=$1 proof=$2
+	if have dpkg-query; then
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]]
+		return
+	fi
+	case $proof in
+	pc:*) pkg-config --exists "${proof#pc:}" 2>/dev/null ;;
+	py:*) /usr/bin/python3 -c "import ${proof#py:}" 2>/dev/null ;;
+	*) have "$proof" ;;
+	esac
+}
+
+# Unpacks a Debian package under .tools/deb. Installing it could start a service, or replace the container
+# runtime or the busybox that the machine depends on.
+unpack_package() {
+	local package=$1
+	have apt-get || die "install your system's equivalent of the Debian package $package"
+	say "unpacking $package"
+	if ! (cd "$scratch" && apt-get download -qq "$package" 2>/dev/null); then
+		apt_update_once
+		(cd "$scratch" && apt-get download -qq "$package")
+	fi
+	dpkg -x "$scratch/$package"_*.deb "$tools/deb"
+}
+
+link_from_package() {
+	local package=$1 program
+	shift
+	unpack_package "$package"
+	for program; do
+		link "$(dirname "$(find "$tools/deb" -path "*bin/$program" -type f -print -quit)")" "$program"
+	done
+}
+
+# from_conda NAME SPEC... makes .tools/conda/NAME, and fails if the caller should try the release instead.
+from_conda() {
+	local prefix=$tools/conda/$1
+	shift
+	have micromamba || return 1
+	say "installing $* from conda-forge"
+	rm -rf "$prefix"
+	micromamba create -q -y -p "$prefix" -c conda-forge "$@" >&2
+}
+
+# download URL SHA256 leaves the file in the scratch folder.
+download() {
+	local url=$1 sha256=$2 file=$scratch/${1##*/}
+	say "downloading $url"
+	curl -fsSL --retry 3 -o "$file" "$url" || die "cannot download $url"
+	[[ $(sha256sum <"$file") == "$sha256  -" ]] || die "$url does not have the checksum '$sha256'"
+}
+
+# download_release URL CHECKSUMS_URL. The checksum file holds a bare sum, or lines of sum and name.
+download_release() {
+	local url=$1 checksums
+	need_packages curl=curl ca-certificates=curl
+	checksums=$(curl -fsSL --retry 3 "$2") ||
+		die "cannot download $2; with micromamba installed, conda-forge is used instead"
+	download "$url" "$(awk -v name="${url##*/}" 'NF == 1 || $2 == name || $2 == "*" name { print $1 }' \
+		<<<"$checksums")"
+}
+
+# need_program PROGRAM CONDA_SPEC ARCHIVE_URL CHECKSUMS_URL
+need_program() {
+	local program=$1 spec=$2 url=$3 checksums_url=$4
+	if linked "$program"; then
+		return
+	elif have "$program"; then
+		link_from_path "$program"
+	elif from_conda "$program" "$spec"; then
+		link "$tools/conda/$program/bin" "$program"
+	else
+		download_release "$url" "$checksums_url"
+		mkdir -p "$tools/release/$program"
+		tar -xzf "$scratch/${url##*/}" -C "$tools/release/$program" --strip-components 1 --no-same-owner
+		link "$tools/release/$program" "$program"
+	fi
+}
+
+need_helm() {
+	local url=https://get.helm.sh/helm-v$HELM_VERSION-linux-$arch.tar.gz
+	need_program helm "kubernetes-helm=$HELM_VERSION" "$url" "$url.sha256sum"
+}
+
+need_ruff() {
+	local url=https://github.com/astral-sh/ruff/releases/download/$RUFF_VERSION
+	url+=/ruff-$machine-unknown-linux-gnu.tar.gz
+	need_program ruff "ruff=$RUFF_VERSION" "$url" "$url.sha256"
+}
+
+need_etcd() {
+	local release=https://github.com/etcd-io/etcd/releases/download/v$ETCD_VERSION
+	need_program etcd "etcd=$ETCD_VERSION" "$release/etcd-v$ETCD_VERSION-linux-$arch.tar.gz" \
+		"$release/SHA256SUMS"
+}
+
+need_kubernetes() {
+	local version=$KUBERNETES_VERSION program url
+	local programs=(kube-apiserver kube-scheduler kube-controller-manager kubelet kubectl)
+	if linked "${programs[@]}" && [[ $("$tools/bin/kubelet" --version) == "Kubernetes v$version"* ]]; then
+		return
+	elif have "${programs[@]}" && [[ $(kubelet --version) == "Kubernetes v$version"* ]]; then
+		link_from_path "${programs[@]}"
+	elif from_conda kubernetes kubernetes-{server,node,client}"=$version"; then
+		link "$tools/conda/kubernetes/bin" "${programs[@]}"
+	else
+		for program in "${programs[@]}"; do
+			url=https://dl.k8s.io/release/v$version/bin/linux/$arch/$program
+			download_release "$url" "$url.sha256"
+			install -D "$scratch/$program" "$tools/release/kubernetes/$program"
+		done
+		link "$tools/release/kubernetes" "${programs[@]}"
+	fi
+}
+
+need_nvml_header() {
+	local header=$tools/include/nvml.h
+	if [[ -f $header ]]; then
+		return
+	elif from_conda nvml "cuda-nvml-dev=$CUDA_NVML_VERSION"; then
+		cp "$tools"/conda/nvml/targets/*/include/nvml.h "$header"
+	else
+		need_packages curl=curl ca-certificates=curl
+		download "https://raw.githubusercontent.com/NVIDIA/go-nvml/$GO_NVML_VERSION/pkg/nvml/nvml.h" \
+			"$GO_NVML_HEADER_SHA256"
+		cp "$scratch/nvml.h" "$header"
+	fi
+}
+
+# need_unpacked PACKAGE PROGRAM...
+need_unpacked() {
+	local package=$1
+	shift
+	if linked "$@"; then
+		return
+	elif have "$@"; then
+		link_from_path "$@"
+	else
+		link_from_package "$package" "$@"
+	fi
+}
+
+need_static_busybox() {
+	if linked busybox; then
+		return
+	elif have busybox && ! ldd "$(command -v busybox)" &>/dev/null; then
+		link_from_path busybox
+	else
+		link_from_package busybox-static busybox
+	fi
+}
+
+need_cni_plugins() {
+	local directory
+	[[ ! -x $tools/cni/ptp ]] || return 0
+	for directory in /usr/lib/cni /usr/libexec/cni /opt/cni/bin; do
+		if [[ -x $directory/ptp && -x $directory/host-local && -x $directory/loopback ]]; then
+			ln -sfn "$directory" "$tools/cni"
+			return
+		fi
+	done
+	unpack_package containernetworking-plugins
+	ln -sfn "$(dirname "$(find "$tools/deb" -name ptp -type f -print -quit)")" "$tools/cni"
+}
+
+setup_build() {
+	need_packages gcc=cc libc6-dev=cc make=make meson=meson ninja-build=ninja pkg-config=pkg-config \
+		libevent-dev=pc:libevent libnghttp2-dev=pc:libnghttp2 libprotobuf-c-dev=pc:libprotobuf-c \
+		protobuf-c-compiler=protoc-gen-c protobuf-compiler=protoc libcurl4-openssl-dev=pc:libcurl \
+		libjansson-dev=pc:jansson libyaml-dev=pc:yaml-0.1 libcmocka-dev=pc:cmocka \
+		ca-certificates=py:ssl python3=py:sys
+}
+
+setup_lint() {
+	need_packages clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck mypy=mypy
+	need_ruff
+	need_helm
+}
+
+setup_lab() {
+	need_packages python3-pytest=py:pytest python3-yaml=py:yaml python3-grpcio=py:grpc openssl=openssl \
+		iproute2=ip util-linux=unshare mount=mount libseccomp2=py:sys
+	need_unpacked containerd containerd containerd-shim-runc-v2 ctr
+	need_unpacked runc runc
+	need_static_busybox
+	need_cni_plugins
+	need_kubernetes
+	need_etcd
+	need_helm
+	need_nvml_header
+}
+
+usage="usage: scripts/setup.sh build|lint|lab..."
+(($#)) || die "$usage"
+for part; do
+	[[ $part =~ ^(build|lint|lab)$ ]] || die "unknown part '$part'; $usage"
+done
+
+mkdir -p "$tools/bin" "$tools/include"
+# A parallel make may start us twice.
+exec 9<"$tools"
+flock 9
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+# apt downloads as its own user.
+chmod 755 "$scratch"
+
+for part; do
+	"setup_$part"
+done
