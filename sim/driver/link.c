@@ -1,0 +1,44 @@
+#include "link.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+int link_open(void)
+{
+	const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "/dev/.gpusim/driver" };
+	int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+
+	if (link >= 0 && connect(link, (const struct sockaddr *)&address, sizeof(address)) < 0) {
+		close(link);
+		return -1;
+	}
+	return link;
+}
+
+int link_call(int link, struct reply *reply, const char *format, ...)
+{
+	char request[256], *rest;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(request, sizeof(request), format, arguments);
+	va_end(arguments);
+
+	if (TEMP_FAILURE_RETRY(send(link, request, strlen(request), MSG_NOSIGNAL)) < 0)
+		return -1;
+	ssize_t length = TEMP_FAILURE_RETRY(recv(link, reply->text, sizeof(reply->text) - 1, 0));
+	if (length <= 0)
+		return -1;
+	reply->text[length] = '\0';
+
+	int status = (int)strtol(reply->text, &rest, 10);
+	rest += strspn(rest, " ");
+	memmove(reply->text, rest, strlen(rest) + 1);
+	return status;
+}

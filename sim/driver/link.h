@@ -1,0 +1,15 @@
+/*
+ * The line to the node's simulated kernel, standing in for ioctls on /dev/nvidiactl.
+ * sim/fakegpu/driver_calls.py describes the requests.
+ */
+#pragma once
+
+struct reply {
+	char text[8192];
+};
+
+/* Returns a connection, or -1. Closing it releases every GPU opened through it. */
+int link_open(void);
+
+/* Blocks for as long as the kernel does. Returns the reply's status, or -1 if the line is dead. */
+int link_call(int link, struct reply *reply, const char *format, ...) __attribute__((format(printf, 3, 4)));

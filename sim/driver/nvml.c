@@ -1,0 +1,253 @@
+/*
+ * A fake libnvidia-ml.so.1: initialisation and finding devices.
+ *
+ * Like the real one it opens every GPU at the first init, holds them until the last shutdown, and does not
+ * notice GPUs that arrive in between.
+ */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device_node.h"
+#include "link.h"
+#include "nvml_session.h"
+#include "version.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+	unsigned users;
+	int link, control_node;
+	unsigned count;
+	struct nvml_device devices[NVIDIA_GPU_MINORS];
+} session;
+
+/* Reads a hexadecimal number and steps over the separator after it. */
+static unsigned take_number(const char **cursor)
+{
+	char *end;
+	unsigned long value = strtoul(*cursor, &end, 16);
+
+	*cursor = *end ? end + 1 : end;
+	return (unsigned)value;
+}
+
+static void session_close(void)
+{
+	for (unsigned i = 0; i < session.count; i++)
+		if (session.devices[i].node >= 0)
+			close(session.devices[i].node);
+	if (session.control_node >= 0)
+		close(session.control_node);
+	if (session.link >= 0)
+		close(session.link);
+	session.count = 0;
+}
+
+static void session_add_device(const char **listing)
+{
+	struct nvml_device *device = &session.devices[session.count];
+	struct reply reply;
+
+	device->index = session.count++;
+	device->serial = take_number(listing);
+	device->minor_number = take_number(listing);
+	device->domain = take_number(listing);
+	device->bus = take_number(listing);
+	device->slot = take_number(listing);
+	device->node = device_node_hold(device->minor_number);
+	/* One GPU's failure does not fail the init: it shows when its handle is asked for. */
+	if (device->node >= 0)
+		link_call(session.link, &reply, "open %x", device->serial);
+}
+
+static int session_open(void)
+{
+	struct reply reply;
+	int status = -1;
+
+	session.control_node = device_node_hold(NVIDIA_CONTROL_MINOR);
+	session.link = link_open();
+	if (session.control_node >= 0 && session.link >= 0)
+		status = link_call(session.link, &reply, "init %s", driver_version);
+	if (status != NVML_SUCCESS) {
+		session_close();
+		return status < 0 ? NVML_DRIVER_NOT_LOADED : status;
+	}
+	for (const char *listing = reply.text; *listing && session.count < NVIDIA_GPU_MINORS;)
+		session_add_device(&listing);
+	return NVML_SUCCESS;
+}
+
+int nvmlInit_v2(void)
+{
+	pthread_mutex_lock(&lock);
+	int status = session.users > 0 ? NVML_SUCCESS : session_open();
+	if (status == NVML_SUCCESS)
+		session.users++;
+	pthread_mutex_unlock(&lock);
+	return status;
+}
+
+int nvmlInitWithFlags(unsigned flags)
+{
+	const unsigned no_gpus_is_no_error = 1;
+
+	return flags & ~no_gpus_is_no_error ? NVML_NOT_SUPPORTED : nvmlInit_v2();
+}
+
+int nvmlShutdown(void)
+{
+	pthread_mutex_lock(&lock);
+	if (session.users > 0 && --session.users == 0)
+		session_close();
+	pthread_mutex_unlock(&lock);
+	return NVML_SUCCESS;
+}
+
+static int device_call(const struct nvml_device *device, struct reply *reply, const char *request)
+{
+	int status;
+
+	pthread_mutex_lock(&lock);
+	if (session.users == 0)
+		status = NVML_UNINITIALIZED;
+	else if (!device)
+		status = NVML_INVALID_ARGUMENT;
+	else if (device->node < 0)
+		status = NVML_NO_PERMISSION;
+	else
+		status = link_call(session.link, reply, "%s %x", request, device->serial);
+	pthread_mutex_unlock(&lock);
+	return status < 0 ? NVML_UNKNOWN : status;
+}
+
+int device_query(const struct nvml_device *device, struct gpu_facts *facts)
+{
+	struct reply reply;
+	int status = device_call(device, &reply, "query");
+
+	if (status != NVML_SUCCESS)
+		return status;
+
+	const char *cursor = reply.text;
+	facts->device_id = take_number(&cursor);
+	facts->subsystem_id = take_number(&cursor);
+	facts->memory_mib = take_number(&cursor);
+	facts->compute_major = (int)take_number(&cursor);
+	facts->compute_minor = (int)take_number(&cursor);
+	facts->persistence = (int)take_number(&cursor);
+	return sscanf(cursor, "%95s %95[^\n]", facts->uuid, facts->name) == 2 ? NVML_SUCCESS : NVML_UNKNOWN;
+}
+
+int device_set_persistence(const struct nvml_device *device, int enabled)
+{
+	struct reply reply;
+
+	return device_call(device, &reply, enabled ? "persistence 1" : "persistence 0");
+}
+
+int copy_string(char *buffer, unsigned size, const char *value)
+{
+	if (!buffer)
+		return NVML_INVALID_ARGUMENT;
+	if (strlen(value) >= size)
+		return NVML_INSUFFICIENT_SIZE;
+	memcpy(buffer, value, strlen(value) + 1);
+	return NVML_SUCCESS;
+}
+
+int nvmlSystemGetDriverVersion(char *version, unsigned size)
+{
+	return session.users > 0 ? copy_string(version, size, driver_version) : NVML_UNINITIALIZED;
+}
+
+int nvmlSystemGetCudaDriverVersion(int *version)
+{
+	*version = driver_cuda_version();
+	return NVML_SUCCESS;
+}
+
+int nvmlDeviceGetCount_v2(unsigned *count)
+{
+	if (session.users == 0)
+		return NVML_UNINITIALIZED;
+	*count = session.count;
+	return NVML_SUCCESS;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, struct nvml_device **device)
+{
+	struct gpu_facts facts;
+	struct nvml_device *found = index < session.count ? &session.devices[index] : NULL;
+	int status = device_query(found, &facts);
+
+	if (status == NVML_SUCCESS)
+		*device = found;
+	return status;
+}
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, struct nvml_device **device)
+{
+	if (session.users == 0)
+		return NVML_UNINITIALIZED;
+	if (!bus_id || !strchr(bus_id, ':'))
+		return NVML_INVALID_ARGUMENT;
+
+	unsigned domain = strchr(bus_id, ':') == strrchr(bus_id, ':') ? 0 : take_number(&bus_id);
+	unsigned bus = take_number(&bus_id);
+	unsigned slot = take_number(&bus_id);
+
+	for (unsigned i = 0; i < session.count; i++) {
+		const struct nvml_device *candidate = &session.devices[i];
+
+		if (candidate->domain == domain && candidate->bus == bus && candidate->slot == slot)
+			return nvmlDeviceGetHandleByIndex_v2(i, device);
+	}
+	return NVML_NOT_FOUND;
+}
+
+int nvmlDeviceGetHandleByUUID(const char *uuid, struct nvml_device **device)
+{
+	struct nvml_device *found = NULL;
+
+	if (session.users == 0)
+		return NVML_UNINITIALIZED;
+	for (unsigned i = 0; i < session.count; i++) {
+		struct gpu_facts facts;
+		int status = device_query(&session.devices[i], &facts);
+
+		/* The real search fails when any GPU is lost, not only the one that is wanted. */
+		if (status == NVML_GPU_IS_LOST)
+			return status;
+		if (status == NVML_SUCCESS && strcmp(facts.uuid, uuid) == 0)
+			found = &session.devices[i];
+	}
+	if (!found)
+		return NVML_NOT_FOUND;
+	*device = found;
+	return NVML_SUCCESS;
+}
+
+const char *nvmlErrorString(int status)
+{
+	static const char *const texts[] = {
+		[NVML_SUCCESS] = "Success",
+		[NVML_UNINITIALIZED] = "Uninitialized",
+		[NVML_INVALID_ARGUMENT] = "Invalid Argument",
+		[NVML_NOT_SUPPORTED] = "Not Supported",
+		[NVML_NO_PERMISSION] = "Insufficient Permissions",
+		[NVML_NOT_FOUND] = "Not Found",
+		[NVML_INSUFFICIENT_SIZE] = "Insufficient Size",
+		[NVML_DRIVER_NOT_LOADED] = "Driver Not Loaded",
+		[NVML_TIMEOUT] = "Timeout",
+		[NVML_GPU_IS_LOST] = "GPU is lost",
+		[NVML_RESET_REQUIRED] = "GPU requires reset",
+		[NVML_OPERATING_SYSTEM] = "GPU access blocked by the operating system",
+		[NVML_VERSION_MISMATCH] = "Driver/library version mismatch",
+		[NVML_IN_USE] = "In use by another client",
+	};
+
+	if (status >= 0 && (size_t)status < sizeof(texts) / sizeof(texts[0]) && texts[status])
+		return texts[status];
+	return "Unknown Error";
+}

@@ -1,0 +1,95 @@
+"""Puts the driver's files where each kind of real installer leaves them."""
+
+import os
+import re
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+
+from fakegpu import linux
+from fakegpu.files import symlink_atomically, write_atomically
+from fakegpu.model import Layout, SimError
+from fakegpu.paths import BUILD
+from imagetar import shared_libraries
+
+CONTAINER_MOUNT = Path("/run/nvidia/driver")
+
+_MULTIARCH = sysconfig.get_config_var("MULTIARCH")
+_LIBRARIES = f"usr/lib/{_MULTIARCH}" if _MULTIARCH and Path("/usr/lib", _MULTIARCH).is_dir() else "usr/lib64"
+_VERSION_PLACEHOLDER = b"@GPUSIM_DRIVER_VERSION@"
+_ROOTS: dict[Layout, Path] = {
+    "host": Path("/"),
+    "container": Path("/var/lib/nvidia-driver-container"),
+    "gke": Path("/home/kubernetes/bin/nvidia"),
+}
+
+
+@dataclass(frozen=True)
+class Installation:
+    layout: Layout
+    version: str
+    old_nvml: bool
+
+    def __post_init__(self) -> None:
+        if self.layout not in _ROOTS:
+            raise SimError(f"unknown layout '{self.layout}'; choose from {', '.join(_ROOTS)}")
+        if not re.fullmatch(r"\d{1,4}(\.\d{1,4}){1,2}", self.version):
+            raise SimError(f"'{self.version}' is not a driver version, such as 580.105.08")
+
+    @property
+    def root(self) -> Path:
+        return _ROOTS[self.layout]
+
+    @property
+    def dev(self) -> Path:
+        return self.root / "dev" if self.layout == "container" else Path("/dev")
+
+    def write_files(self) -> None:
+        if self.layout == "container":
+            self._write_container_base()
+        if self.layout != "gke":
+            for module in ("nvidia", "nvidia_uvm"):
+                path = self.root / f"lib/modules/{os.uname().release}/updates/{module}.ko"
+                write_atomically(path, f"{self.version}\n".encode())
+        programs = self.root / ("bin" if self.layout == "gke" else "usr/bin")
+        write_atomically(programs / "nvidia-smi", _built("nvidia-smi"), 0o755)
+        self.write_libraries()
+
+    def write_libraries(self) -> None:
+        directory = self.root / ("lib64" if self.layout == "gke" else _LIBRARIES)
+        nvml = "libnvidia-ml-old.so" if self.old_nvml else "libnvidia-ml.so"
+        stamp = self.version.encode().ljust(len(_VERSION_PLACEHOLDER), b"\0")
+        # NVML comes last, because its presence is what says that a driver is installed.
+        for name, source in (("libcuda.so", "libcuda.so"), ("libnvidia-ml.so", nvml)):
+            versioned = directory / f"{name}.{self.version}"
+            write_atomically(versioned, _built(source).replace(_VERSION_PLACEHOLDER, stamp), 0o755)
+            symlink_atomically(directory / f"{name}.1", versioned.name)
+            symlink_atomically(directory / name, f"{name}.1")
+            for superseded in set(directory.glob(f"{name}.*.*")) - {versioned}:
+                superseded.unlink()
+
+    def publish(self) -> None:
+        """A driver container shows its root to the node as its last step."""
+        if self.layout == "container" and not CONTAINER_MOUNT.is_mount():
+            linux.bind(self.root, CONTAINER_MOUNT)
+
+    def _write_container_base(self) -> None:
+        for path, source in shared_libraries(BUILD / "sim/libnvidia-ml.so").items():
+            write_atomically(self.root / path[1:], source.read_bytes(), 0o755)
+        write_atomically(self.root / "usr/sbin/modprobe", _built("modprobe"), 0o755)
+        symlink_atomically(self.root / "sbin", "usr/sbin")
+        self.dev.mkdir(exist_ok=True)
+
+
+def install_modprobe() -> None:
+    for directory in ("/sbin", "/usr/sbin"):
+        write_atomically(Path(directory, "modprobe"), _built("modprobe"), 0o755)
+
+
+def install_toolkit() -> None:
+    script = b"#!/bin/sh\necho 'This only stands in for the NVIDIA container toolkit.' >&2\nexit 1\n"
+    write_atomically(Path("/usr/bin/nvidia-container-runtime"), script, 0o755)
+
+
+def _built(name: str) -> bytes:
+    return (BUILD / "sim" / name).read_bytes()

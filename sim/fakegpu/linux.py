@@ -1,0 +1,95 @@
+"""The system calls that Python 3.10 lacks."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+CLONE_NEWNS = 0x00020000
+CLONE_NEWCGROUP = 0x02000000
+CLONE_NEWUTS = 0x04000000
+CLONE_NEWIPC = 0x08000000
+CLONE_NEWPID = 0x20000000
+CLONE_NEWNET = 0x40000000
+
+MS_BIND = 0x1000
+MS_REC = 0x4000
+MS_PRIVATE = 0x40000
+MS_SHARED = 0x100000
+
+_MNT_DETACH = 2
+_PR_SET_PDEATHSIG = 1
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _check(result: int, what: str) -> None:
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, f"{what}: {os.strerror(code)}")
+
+
+def unshare(flags: int) -> None:
+    _check(_libc.unshare(flags), "unshare")
+
+
+def setns(namespace: int) -> None:
+    _check(_libc.setns(namespace, 0), "setns")
+
+
+@contextmanager
+def visiting(namespace: int, kind: str) -> Iterator[None]:
+    """Puts this thread in another namespace for a while. `kind` is its name under /proc/self/ns."""
+    home = os.open(f"/proc/thread-self/ns/{kind}", os.O_RDONLY)
+    try:
+        setns(namespace)
+        yield
+    finally:
+        setns(home)
+        os.close(home)
+
+
+def signal_on_parent_death(signal_number: int) -> None:
+    _check(_libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal_number)), "prctl")
+
+
+def _mount(source: str | Path, target: str | Path, kind: str, flags: int, options: str) -> None:
+    names = os.fsencode(source), os.fsencode(target), kind.encode()
+    _check(_libc.mount(*names, ctypes.c_ulong(flags), options.encode()), f"mount {source} on {target}")
+
+
+def mount(kind: str, target: Path, options: str = "") -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    _mount(kind, target, kind, 0, options)
+
+
+def mount_tmpfs(target: Path, mode: int = 0o755) -> None:
+    mount("tmpfs", target, f"mode={mode:o}")
+
+
+def bind(source: Path, target: Path) -> None:
+    """Shows a file or directory at `target` too, with the mounts below it."""
+    if not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            target.mkdir()
+        else:
+            target.touch()
+    _mount(source, target, "", MS_BIND | MS_REC, "")
+
+
+def set_propagation(flag: int) -> None:
+    _mount("none", "/", "", flag | MS_REC, "")
+
+
+def unmount(target: Path) -> None:
+    _check(_libc.umount2(os.fsencode(target), _MNT_DETACH), f"unmount {target}")
+
+
+def switch_root(new_root: Path) -> None:
+    os.chdir(new_root)
+    # This stacks the old root on the new one, from where it can be dropped.
+    _check(_libc.pivot_root(b".", b"."), "pivot_root")
+    unmount(Path("."))
+    os.chdir("/")

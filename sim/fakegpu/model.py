@@ -1,0 +1,59 @@
+"""What the simulated kernel and its clients both speak of."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DEFAULT_DRIVER_VERSION = "580.105.08"
+DEFAULT_MODEL = "T4"
+
+NVIDIA_VENDOR = 0x10DE
+NVIDIA_MAJOR = 195
+CLASS_VGA = 0x030000
+CLASS_3D = 0x030200
+
+Layout = Literal["host", "container", "gke"]
+OtherDriver = Literal["nouveau", "vfio-pci"]
+HangPoint = Literal["open", "query"]
+
+
+class SimError(Exception):
+    """A request that the simulator refuses. The message is meant for a person."""
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    device_id: int
+    pci_class: int
+    memory_mib: int
+    compute_capability: tuple[int, int]
+
+
+MODELS = {
+    "P6000": Model("Quadro P6000", 0x1B30, CLASS_VGA, 24576, (6, 1)),
+    "T4": Model("Tesla T4", 0x1EB8, CLASS_3D, 15360, (7, 5)),
+    "A100": Model("NVIDIA A100-PCIE-40GB", 0x20F1, CLASS_3D, 40960, (8, 0)),
+    "L4": Model("NVIDIA L4", 0x27B8, CLASS_3D, 23034, (8, 9)),
+    "H100": Model("NVIDIA H100 PCIe", 0x2331, CLASS_3D, 81559, (9, 0)),
+}
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """One GPU at one moment. The counters run from when it was plugged in."""
+
+    uuid: str
+    address: str
+    model: str
+    driver: str | None
+    minor: int | None
+    # time.monotonic() just before the last bind uevent.
+    bound_at: float | None
+    opens: int
+    cold_starts: int
+    # Process IDs as the lab sees them, outside the node.
+    holders: list[int]
+    persistence: bool
+    lost: bool
+    hang: HangPoint | None
+    fault: int

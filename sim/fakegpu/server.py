@@ -1,0 +1,146 @@
+"""The simulated kernel's event loop. It is a node's first process, so it also reaps the node's orphans.
+
+There is one thread. A driver call that hangs is a parked generator, so its caller's death is still seen.
+"""
+
+import json
+import os
+import re
+import selectors
+import signal
+import socket
+import struct
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from fakegpu import driver_calls
+from fakegpu.control import Control
+from fakegpu.kernel import Client, Kernel
+from fakegpu.model import SimError
+from fakegpu.paths import CONTROL_SOCKET, DRIVER_SOCKET
+
+_MAX_REQUEST = 4096
+
+
+class Server:
+    def __init__(self, lab_proc: int) -> None:
+        """`lab_proc` is the lab's /proc directory, in whose terms process IDs are reported."""
+        self._lab_proc = lab_proc
+        self._kernel = Kernel()
+        self._control = Control(self._kernel, self)
+        self._selector = selectors.DefaultSelector()
+        self._parked: dict[socket.socket, tuple[driver_calls.Call, float | None]] = {}
+        self._listen(Path("/dev", CONTROL_SOCKET), self._accept_control)
+        self.listen_under(Path("/dev"))
+
+        wakeups, self._wakeup_writer = socket.socketpair()
+        self._wakeup_writer.setblocking(False)
+        signal.set_wakeup_fd(self._wakeup_writer.fileno(), warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._watch(wakeups, partial(_reap, wakeups))
+
+    def run(self) -> NoReturn:
+        while True:
+            deadlines = [deadline for _, deadline in self._parked.values() if deadline is not None]
+            timeout = min(deadlines) - time.monotonic() if deadlines else None
+            for key, _ in self._selector.select(timeout):
+                key.data()
+            for connection, (call, _) in list(self._parked.items()):
+                self._advance(connection, call)
+
+    def listen_under(self, dev: Path) -> None:
+        if not (dev / DRIVER_SOCKET).exists():
+            self._listen(dev / DRIVER_SOCKET, self._accept_driver)
+
+    def adopt(self, pid: int) -> Client:
+        client, process = Client(self._lab_pid(pid)), os.pidfd_open(pid)
+
+        def on_exit() -> None:
+            self._selector.unregister(process)
+            os.close(process)
+            self._kernel.release(client)
+
+        self._watch(process, on_exit)
+        return client
+
+    def _watch(self, source: socket.socket | int, on_readable: Callable[[], None]) -> None:
+        self._selector.register(source, selectors.EVENT_READ, on_readable)
+
+    def _listen(self, path: Path, accept: Callable[[socket.socket], None]) -> None:
+        path.parent.mkdir(exist_ok=True)
+        listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        listener.bind(str(path))
+        path.chmod(0o666 if path.match(DRIVER_SOCKET) else 0o600)
+        listener.listen()
+        self._watch(listener, lambda: accept(listener.accept()[0]))
+
+    def _accept_control(self, connection: socket.socket) -> None:
+        self._watch(connection, partial(self._serve_control, connection))
+
+    def _serve_control(self, connection: socket.socket) -> None:
+        if request := _receive(connection):
+            method, arguments = json.loads(request)
+            try:
+                reply = {"result": getattr(self._control, method)(**arguments)}
+            except (SimError, OSError) as error:
+                reply = {"error": str(error)}
+            _send(connection, json.dumps(reply, default=asdict))
+        self._selector.unregister(connection)
+        connection.close()
+
+    def _accept_driver(self, connection: socket.socket) -> None:
+        pid, _, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        self._watch(connection, partial(self._serve_driver, connection, Client(self._lab_pid(pid))))
+
+    def _serve_driver(self, connection: socket.socket, client: Client) -> None:
+        if request := _receive(connection):
+            self._advance(connection, driver_calls.serve(self._kernel, client, request))
+            return
+        self._parked.pop(connection, None)
+        self._selector.unregister(connection)
+        connection.close()
+        self._kernel.release(client)
+
+    def _advance(self, connection: socket.socket, call: driver_calls.Call) -> None:
+        self._parked.pop(connection, None)
+        try:
+            self._parked[connection] = call, next(call)
+        except StopIteration as finished:
+            _send(connection, finished.value)
+        except OSError as error:
+            _send(connection, str(error.errno))
+
+    def _lab_pid(self, pid: int) -> int:
+        """A pidfd's description gives the ID in the namespace of the /proc that it is read through."""
+        try:
+            process = os.pidfd_open(pid)
+        except OSError:
+            return 0
+        with open(os.open(f"self/fdinfo/{process}", os.O_RDONLY, dir_fd=self._lab_proc)) as description:
+            found = re.search(r"^Pid:\s*(\d+)", description.read(), re.MULTILINE)
+        os.close(process)
+        return int(found[1]) if found else 0
+
+
+def _receive(connection: socket.socket) -> str:
+    try:
+        return connection.recv(_MAX_REQUEST).decode(errors="replace")
+    except ConnectionError:
+        return ""
+
+
+def _send(connection: socket.socket, reply: str) -> None:
+    with suppress(ConnectionError):
+        connection.send(reply.encode())
+
+
+def _reap(wakeups: socket.socket) -> None:
+    wakeups.recv(4096)
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass

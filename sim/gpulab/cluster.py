@@ -1,0 +1,201 @@
+"""The control plane, and the nodes that join it."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from fakegpu.paths import LAB
+from gpulab import images, network
+from gpulab.api import Api
+from gpulab.node import Node
+from gpulab.pki import Authority
+from gpulab.support import (
+    LabError,
+    Process,
+    kill,
+    new_log_directory,
+    raise_if_ended,
+    require_lab,
+    run,
+    wait_for,
+)
+from imagetar import architecture
+
+_STATE = LAB / "cluster"
+ADMIN_KUBECONFIG = _STATE / "admin.kubeconfig"
+
+_ETCD_URL = "http://127.0.0.1:2379"
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "Metadata", "verbs": ["create", "update", "patch", "delete", "deletecollection"]}],
+}
+
+
+class Cluster:
+    """Runs for the length of a `with` block. A lab holds one at a time."""
+
+    def __init__(self) -> None:
+        require_lab()
+        self.server = f"https://{network.API_ADDRESS}"
+        self.kubeconfig = ADMIN_KUBECONFIG
+        self.logs = new_log_directory("control-plane")
+        self.audit_log = self.logs / "audit.log"
+        self.nodes: dict[str, Node] = {}
+        self._daemons: dict[str, Process] = {}
+
+    def __enter__(self) -> "Cluster":
+        if _STATE.exists():
+            raise LabError("this lab already has a cluster")
+        with ExitStack() as cleanup:
+            _STATE.mkdir()
+            cleanup.callback(shutil.rmtree, _STATE)
+            network.create_bridge()
+            cleanup.callback(network.delete_bridge)
+            cleanup.callback(self._stop)
+            self._start()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def kubectl(self, *args: str | Path, input: str | None = None, check: bool = True) -> str:
+        return run(["kubectl", f"--kubeconfig={self.kubeconfig}", *args], input, check)
+
+    def helm(self, *args: str | Path, input: str | None = None, check: bool = True) -> str:
+        return run(["helm", f"--kubeconfig={self.kubeconfig}", *args], input, check)
+
+    def kubeconfig_for(self, user: str, groups: Iterable[str] = ()) -> Path:
+        """Credentials for someone who has only the rights that RBAC gives them."""
+        identity = self.authority.issue(user, groups)
+        return self.authority.write_kubeconfig(identity.key.with_suffix(".kubeconfig"), self.server, identity)
+
+    def add_image(self, archive: Path) -> None:
+        """Imports an image tar on every node, present and future."""
+        copy = _STATE / f"image-{len(self._images)}.tar"
+        shutil.copyfile(archive, copy)
+        self._images.append(copy)
+        for node in self.nodes.values():
+            node.import_images([copy])
+
+    def add_node(
+        self,
+        name: str,
+        start_kubelet: bool = True,
+        *,
+        labels: Mapping[str, str] | None = None,
+        shared: Iterable[Path] = (),
+    ) -> Node:
+        """Returns once the Node takes pods. Without a kubelet, there is as yet no Node object."""
+        taken = {node.port.slot for node in self.nodes.values()}
+        port = network.Port(min(set(network.SLOTS) - taken))
+        node = self.nodes[name] = Node(name, shared, port, self.api, lambda: self.nodes.pop(name))
+        with ExitStack() as on_failure:
+            on_failure.callback(node.destroy)
+            node.provision(self.authority, self._images, labels or {})
+            if start_kubelet:
+                node.start_kubelet()
+            on_failure.pop_all()
+        return node
+
+    def start_api_server(self) -> None:
+        self._spawn("kube-apiserver", self._api_server_flags())
+        self._wait_for("the API server", self.api.is_ready)
+
+    def stop_api_server(self) -> None:
+        """Kills it, so that connections are reset and new ones refused."""
+        if process := self._daemons.pop("kube-apiserver", None):
+            kill(process)
+
+    def _start(self) -> None:
+        etcd_flags = {"data-dir": _STATE / "etcd", "listen-client-urls": _ETCD_URL}
+        self._spawn("etcd", {**etcd_flags, "advertise-client-urls": _ETCD_URL})
+
+        self.authority = Authority(_STATE)
+        admin = self.authority.issue("admin", ["system:masters"])
+        self.authority.write_kubeconfig(self.kubeconfig, self.server, admin)
+        self.api = Api(network.API_ADDRESS, self.authority.certificate, admin)
+        addresses = [f"IP:{each}" for each in (network.API_ADDRESS, network.API_SERVICE_ADDRESS, "127.0.0.1")]
+        self._serving = self.authority.issue("kube-apiserver", addresses=addresses)
+        self._service_account_key = self.authority.new_key("service-accounts")
+        (_STATE / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
+        self._images = images.build(_STATE)
+        self.start_api_server()
+
+        controllers: dict[str, dict[str, object]] = {
+            "kube-scheduler": {},
+            "kube-controller-manager": {
+                "root-ca-file": self.authority.certificate,
+                "service-account-private-key-file": self._service_account_key,
+                # It would make this directory on the host.
+                "flex-volume-plugin-dir": _STATE / "flex-volumes",
+            },
+        }
+        for name, flags in controllers.items():
+            # Each has its own name in the audit log.
+            kubeconfig = self.kubeconfig_for(f"system:{name}", ["system:masters"])
+            common = {"kubeconfig": kubeconfig, "leader-elect": "false", "secure-port": 0}
+            self._spawn(name, {**common, "kube-api-qps": 200, "kube-api-burst": 400, **flags})
+        for needed_by_pods in ("serviceaccounts/default", "configmaps/kube-root-ca.crt"):
+            self._wait_for_object(f"/api/v1/namespaces/default/{needed_by_pods}")
+
+    def _stop(self) -> None:
+        while self._daemons:
+            kill(self._daemons.popitem()[1])
+        for node in list(self.nodes.values()):
+            node.destroy()
+
+    def _api_server_flags(self) -> dict[str, object]:
+        return {
+            "etcd-servers": _ETCD_URL,
+            "advertise-address": network.API_ADDRESS,
+            "secure-port": 443,
+            "service-cluster-ip-range": network.SERVICE_RANGE,
+            "tls-cert-file": self._serving.certificate,
+            "tls-private-key-file": self._serving.key,
+            "client-ca-file": self.authority.certificate,
+            "kubelet-client-certificate": self._serving.certificate,
+            "kubelet-client-key": self._serving.key,
+            "kubelet-preferred-address-types": "InternalIP",
+            "service-account-issuer": "https://kubernetes.default.svc",
+            "service-account-key-file": self._service_account_key,
+            "service-account-signing-key-file": self._service_account_key,
+            "authorization-mode": "Node,RBAC",
+            "enable-admission-plugins": "NodeRestriction",
+            "allow-privileged": "true",
+            "audit-policy-file": _STATE / "audit-policy.json",
+            "audit-log-path": self.audit_log,
+            # In megabytes. A reader must not lose its place to a rotation.
+            "audit-log-maxsize": 10_000,
+        }
+
+    def _spawn(self, program: str, flags: Mapping[str, object]) -> None:
+        if program in self._daemons:
+            raise LabError(f"{program} is already running")
+        with open(self.logs / f"{program}.log", "ab") as log:
+            self._daemons[program] = subprocess.Popen(
+                [program, *(f"--{name}={value}" for name, value in flags.items())],
+                env={"PATH": os.environ["PATH"], "ETCD_UNSUPPORTED_ARCH": architecture()},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                # Ctrl-C in the lab's shell is not meant for the cluster.
+                start_new_session=True,
+            )
+
+    def _wait_for_object(self, path: str) -> None:
+        self._wait_for(path, lambda: self.api.find(path))
+
+    def _wait_for(self, description: str, predicate: Callable[[], object]) -> None:
+        def holds() -> object:
+            for program, process in self._daemons.items():
+                raise_if_ended(process, self.logs / f"{program}.log")
+            return predicate()
+
+        wait_for(description, holds, timeout=90, interval=0.05)

@@ -1,0 +1,126 @@
+"""A Machine that is part of the cluster, with a real containerd and a real kubelet."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from fakegpu.files import write_atomically
+from gpulab import node_config
+from gpulab.api import Api
+from gpulab.machine import Machine
+from gpulab.network import API_ADDRESS, Port
+from gpulab.pki import Authority
+from gpulab.support import LabError, Process, kill, raise_if_ended, wait_for
+
+_KUBELET_CONFIG = "/etc/kubernetes/kubelet.json"
+_KUBECONFIG = "/etc/kubernetes/kubelet.kubeconfig"
+
+
+class Node(Machine):
+    """Made by Cluster.add_node."""
+
+    def __init__(
+        self, name: str, shared: Iterable[Path], port: Port, api: Api, on_destroy: Callable[[], object]
+    ) -> None:
+        super().__init__(name, shared)
+        self.port = port
+        self.kubelet_log = self.logs / "kubelet.log"
+        self._api = api
+        self._on_destroy = on_destroy
+        self._kubelet: Process | None = None
+        self._labels: Mapping[str, str] = {}
+
+    @property
+    def address(self) -> str:
+        return self.port.address
+
+    @property
+    def kubelet_pid(self) -> int:
+        """Raises if the kubelet has ended, so that a crash cannot pass for the same kubelet."""
+        if self._kubelet is None:
+            raise LabError(f"the kubelet of {self.name} is not running")
+        raise_if_ended(self._kubelet, self.kubelet_log)
+        return self._kubelet.pid
+
+    def provision(self, authority: Authority, images: Iterable[Path], labels: Mapping[str, str]) -> None:
+        """Does everything up to starting the kubelet."""
+        self._labels = labels
+        self._write("/etc/containerd/config.toml", node_config.CONTAINERD)
+        self._write("/etc/cni/net.d/lab.conflist", json.dumps(node_config.cni(self.port.pod_range)))
+        containerd = self.spawn(["containerd"])
+
+        self.port.connect(self)
+        identity = authority.issue(f"system:node:{self.name}", ["system:nodes"], [f"IP:{self.address}"])
+        self._write(_KUBELET_CONFIG, json.dumps(node_config.kubelet(authority.certificate, identity)))
+        authority.write_kubeconfig(self.path(_KUBECONFIG), f"https://{API_ADDRESS}", identity)
+
+        def listening() -> bool:
+            raise_if_ended(containerd, self.logs / "containerd.log")
+            return self.path(node_config.CONTAINERD_SOCKET).exists()
+
+        wait_for(f"containerd on {self.name}", listening, interval=0.005)
+        self.import_images(images)
+
+    def import_images(self, archives: Iterable[Path]) -> None:
+        """The archives must be reachable inside the node."""
+        log = self.logs / "ctr.log"
+        imports = [self.spawn(["ctr", "-n", "k8s.io", "images", "import", tar], log=log) for tar in archives]
+        for process in imports:
+            if process.wait() != 0:
+                raise_if_ended(process, log)
+
+    def start_kubelet(self, wait: bool = True) -> None:
+        """With `wait`, returns once this kubelet serves device plugins and the Node takes pods."""
+        if self._kubelet and self._kubelet.poll() is None:
+            raise LabError(f"the kubelet of {self.name} is already running")
+        labels = ",".join(f"{key}={value}" for key, value in self._labels.items())
+        flags = {"config": _KUBELET_CONFIG, "kubeconfig": _KUBECONFIG, "node-ip": self.address, "v": "2"}
+        argv = ["kubelet", *(f"--{name}={value}" for name, value in flags.items()), f"--node-labels={labels}"]
+        self._kubelet = self.spawn(argv, log=self.kubelet_log)
+        if wait:
+            wait_for(f"the kubelet of {self.name} to serve", self._serves_plugins, timeout=60)
+            wait_for(f"{self.name} to be Ready", self._takes_pods, timeout=60)
+
+    def stop_kubelet(self) -> None:
+        """Kills it. Pods keep running, and its sockets stay behind."""
+        if self._kubelet:
+            kill(self._kubelet)
+        self._kubelet = None
+
+    def restart_kubelet(self, wait: bool = True) -> None:
+        self.stop_kubelet()
+        self.start_kubelet(wait)
+
+    def destroy(self) -> None:
+        """Also deletes the Node and its pods, if the API server is up."""
+        if self._destroyed:
+            return
+        super().destroy()
+        self.port.disconnect()
+        self._on_destroy()
+        if not self._api.is_ready():
+            return
+        # The Node goes first, or a DaemonSet would replace its pod.
+        self._api.delete(f"/api/v1/nodes/{self.name}")
+        self._api.delete(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{self.name}")
+        self._api.delete(f"/apis/storage.k8s.io/v1/csinodes/{self.name}")
+        for pod in self._api.list("/api/v1/pods", fieldSelector=f"spec.nodeName={self.name}"):
+            path = "/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"])
+            self._api.delete(path, gracePeriodSeconds=0)
+
+    def _write(self, path: str, text: str) -> None:
+        write_atomically(self.path(path), text.encode())
+
+    def _serves_plugins(self) -> bool:
+        # Only live sockets are listed here, unlike in the directory.
+        return "/device-plugins/kubelet.sock" in Path(f"/proc/{self.kubelet_pid}/net/unix").read_text()
+
+    def _takes_pods(self) -> bool:
+        assert self._kubelet
+        raise_if_ended(self._kubelet, self.kubelet_log)
+        node = self._api.find(f"/api/v1/nodes/{self.name}")
+        if node is None:
+            return False
+        conditions = {each["type"]: each["status"] for each in node["status"].get("conditions", [])}
+        taints = {taint["key"] for taint in node["spec"].get("taints", [])}
+        return conditions.get("Ready") == "True" and "node.kubernetes.io/not-ready" not in taints

@@ -1,0 +1,59 @@
+"""Settings for a node's containerd and kubelet. What matters to a device plugin is left at its default."""
+
+from pathlib import Path
+
+from fakegpu.paths import TOOLS
+from gpulab.images import BUSYBOX
+from gpulab.pki import Identity
+
+CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
+
+CONTAINERD = f"""\
+version = 2
+disabled_plugins = [
+  "io.containerd.internal.v1.opt",
+  "io.containerd.snapshotter.v1.aufs",
+  "io.containerd.snapshotter.v1.btrfs",
+  "io.containerd.snapshotter.v1.devmapper",
+  "io.containerd.snapshotter.v1.zfs",
+]
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{BUSYBOX}"
+restrict_oom_score_adj = true
+disable_apparmor = true
+disable_hugetlb_controller = true
+
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "{TOOLS}/cni"
+conf_dir = "/etc/cni/net.d"
+"""
+
+
+def cni(pod_range: str) -> dict[str, object]:
+    addresses = {"type": "host-local", "subnet": pod_range, "routes": [{"dst": "0.0.0.0/0"}]}
+    return {"cniVersion": "0.4.0", "name": "lab", "plugins": [{"type": "ptp", "ipam": addresses}]}
+
+
+def kubelet(authority: Path, identity: Identity) -> dict[str, object]:
+    return {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "containerRuntimeEndpoint": f"unix://{CONTAINERD_SOCKET}",
+        "tlsCertFile": str(identity.certificate),
+        "tlsPrivateKeyFile": str(identity.key),
+        "authentication": {"x509": {"clientCAFile": str(authority)}, "webhook": {"enabled": False}},
+        "authorization": {"mode": "AlwaysAllow"},
+        # The rest lets a kubelet share a machine that it does not own.
+        "cgroupDriver": "cgroupfs",
+        "cgroupsPerQOS": False,
+        "enforceNodeAllocatable": [],
+        "evictionHard": {"memory.available": "1Mi"},
+        "failCgroupV1": False,
+        "failSwapOn": False,
+        "featureGates": {"KubeletInUserNamespace": True},
+        "makeIPTablesUtilChains": False,
+        "maxOpenFiles": 10000,
+        "oomScoreAdj": 0,
+        "resolvConf": "",
+    }
