@@ -68,6 +68,8 @@ static int advance(struct reader *reader)
 	if (parser->error == YAML_READER_ERROR)
 		return error_set(reader->err, -EINVAL, "byte %zu: %s; save it as UTF-8 text",
 		                 parser->problem_offset + 1, problem);
+	if (strstr(problem, "cannot start any token"))
+		problem = "a tab, ` or @ is not allowed here; indent with spaces, and quote such values";
 	if (parser->context && parser->context_mark.line != parser->problem_mark.line)
 		return error_set(reader->err, -EINVAL, "line %zu: %s %s that starts on line %zu",
 		                 parser->problem_mark.line + 1, problem, parser->context,

@@ -15,7 +15,7 @@ int plugin_prepare(const struct kube_plugin *plugin, bool terminal_available, st
                    struct error *err);
 
 /* The `main` of a child. Its argument is a `struct plugin_run`. */
-int plugin_main(const void *run);
+int plugin_main(const void *argument);
 
 /*
  * Reads a finished run; `status` is as from waitpid. `identity` starts zeroed, and must be cleared even

@@ -1,5 +1,7 @@
 #include "kube/watch.h"
 
+#include <malloc.h>
+
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -196,6 +198,7 @@ static void finish_page(struct kube_watch *watch, int status)
 	remember(&watch->next_page, json_text_at(envelope, "metadata.continue"));
 	if (!watch->next_page) {
 		remember(&watch->version, version);
+		malloc_trim(0); /* a list is our peak, and would otherwise stay resident */
 		(void)NOTIFY(watch, on_list_end, watch->spec.userdata);
 	}
 }
