@@ -19,6 +19,8 @@ static bool has_unified_memory_node(void)
 
 int cuInit(unsigned flags)
 {
+	if (flags != 0)
+		return CUDA_INVALID_VALUE;
 	if (device_count > 0)
 		return CUDA_SUCCESS;
 	if (device_node_hold(NVIDIA_CONTROL_MINOR) < 0)

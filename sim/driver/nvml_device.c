@@ -123,11 +123,15 @@ int nvmlDeviceSetPersistenceMode(struct nvml_device *device, int enabled)
 
 int nvmlDeviceGetMigMode(struct nvml_device *device, unsigned *current, unsigned *pending)
 {
+	(void)current;
+	(void)pending;
 	return not_supported(device);
 }
 
 int nvmlDeviceGetNvLinkState(struct nvml_device *device, unsigned link, int *active)
 {
+	(void)link;
+	(void)active;
 	return not_supported(device);
 }
 
@@ -155,6 +159,8 @@ int nvmlDeviceGetSupportedEventTypes(struct nvml_device *device, unsigned long l
 
 int nvmlDeviceRegisterEvents(struct nvml_device *device, unsigned long long types, struct nvml_event_set *set)
 {
+	(void)types;
+	(void)set;
 	return device_check(device);
 }
 
@@ -166,6 +172,8 @@ int nvmlEventSetCreate(struct nvml_event_set **set)
 
 int nvmlEventSetWait_v2(struct nvml_event_set *set, void *event, unsigned timeout_ms)
 {
+	(void)set;
+	(void)event;
 	poll(NULL, 0, (int)timeout_ms);
 	return NVML_TIMEOUT;
 }

@@ -89,7 +89,7 @@ class Api:
     def watch(self, path: str, timeout: float = 30, **query: object) -> Watch:
         """Watches a collection. Without a resourceVersion, it starts with what exists."""
         connection = self._connect(timeout)
-        connection.request("GET", f"{path}?{urlencode({**query, 'watch': 'true'})}")
+        connection.request("GET", f"{path}?{urlencode({'resourceVersion': 0, **query, 'watch': 'true'})}")
         response = connection.getresponse()
         if response.status != 200:
             raise ApiError(f"watch {path}", response.status, response.read())

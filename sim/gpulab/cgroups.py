@@ -37,10 +37,11 @@ class Cgroup:
         self._unified = self._hierarchies[0].mount_point == ROOT
         # Under v1, stay within the caller's limits. Under v2 its group holds processes, and cannot be used.
         self._directories = [(ROOT if self._unified else each.current) / name for each in self._hierarchies]
+        self._enabled_by_us: set[str] = set()
 
     def create(self) -> None:
         if self._unified:
-            _delegate(ROOT, _NEEDED_CONTROLLERS)
+            self._enabled_by_us = _delegate(ROOT)
         for directory in self._directories:
             directory.mkdir()
             for name in ("cpuset.cpus", "cpuset.mems"):
@@ -55,6 +56,7 @@ class Cgroup:
         if self._unified:
             (self._directories[0] / _LEAF).mkdir()
             self.join()
+            _delegate(self._directories[0])
 
     def join(self) -> None:
         for directory in self._directories:
@@ -89,6 +91,10 @@ class Cgroup:
 
     def remove(self) -> None:
         wait_for(f"{self._directories[0]} to empty", lambda: all(map(_remove_tree, self._directories)))
+        for controller in self._enabled_by_us:
+            # The kernel refuses while another lab depends on it.
+            with suppress(OSError):
+                (ROOT / "cgroup.subtree_control").write_text(f"-{controller}")
 
 
 def _hierarchies() -> Iterator[Hierarchy]:
@@ -109,13 +115,15 @@ def _hierarchies() -> Iterator[Hierarchy]:
     yield from mounts.values()
 
 
-def _delegate(directory: Path, controllers: set[str]) -> None:
+def _delegate(directory: Path) -> set[str]:
+    """Hands the needed controllers down, and returns those that were not already."""
     control = directory / "cgroup.subtree_control"
-    if missing := sorted(controllers - set(control.read_text().split())):
+    if missing := sorted(_NEEDED_CONTROLLERS - set(control.read_text().split())):
         try:
             control.write_text(" ".join(f"+{name}" for name in missing))
         except OSError as error:
             raise LabError(f"cannot enable {', '.join(missing)} in {control}: {error.strerror}") from None
+    return set(missing)
 
 
 def _remove_tree(top: Path) -> bool:

@@ -29,6 +29,14 @@ _STATE = LAB / "cluster"
 ADMIN_KUBECONFIG = _STATE / "admin.kubeconfig"
 
 _ETCD_URL = "http://127.0.0.1:2379"
+_ETCD_FLAGS = {
+    "data-dir": _STATE / "etcd",
+    "listen-client-urls": _ETCD_URL,
+    "advertise-client-urls": _ETCD_URL,
+    # An old etcd cannot be asked how far a watch has got. Unless it volunteers that within the API server's
+    # 3 s of patience, a watch on a quiet resource fails with "Too large resource version".
+    "experimental-watch-progress-notify-interval": "1s",
+}
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -114,8 +122,7 @@ class Cluster:
             kill(process)
 
     def _start(self) -> None:
-        etcd_flags = {"data-dir": _STATE / "etcd", "listen-client-urls": _ETCD_URL}
-        self._spawn("etcd", {**etcd_flags, "advertise-client-urls": _ETCD_URL})
+        self._spawn("etcd", _ETCD_FLAGS)
 
         self.authority = Authority(_STATE)
         admin = self.authority.issue("admin", ["system:masters"])
