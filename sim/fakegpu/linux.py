@@ -13,6 +13,8 @@ CLONE_NEWIPC = 0x08000000
 CLONE_NEWPID = 0x20000000
 CLONE_NEWNET = 0x40000000
 
+MS_RDONLY = 0x1
+MS_REMOUNT = 0x20
 MS_BIND = 0x1000
 MS_REC = 0x4000
 MS_PRIVATE = 0x40000
@@ -68,7 +70,7 @@ def mount_tmpfs(target: Path, mode: int = 0o755) -> None:
     mount("tmpfs", target, f"mode={mode:o}")
 
 
-def bind(source: Path, target: Path) -> None:
+def bind(source: Path, target: Path, read_only: bool = False) -> None:
     """Shows a file or directory at `target` too, with the mounts below it."""
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -77,6 +79,8 @@ def bind(source: Path, target: Path) -> None:
         else:
             target.touch()
     _mount(source, target, "", MS_BIND | MS_REC, "")
+    if read_only:
+        _mount(source, target, "", MS_BIND | MS_REMOUNT | MS_RDONLY, "")
 
 
 def set_propagation(flag: int) -> None:

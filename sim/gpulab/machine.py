@@ -31,7 +31,7 @@ _ENVIRONMENT = {"PATH": f"{TOOLS}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/
 
 class Machine:
     def __init__(self, name: str, shared: Iterable[Path] = ()) -> None:
-        """Boots it. `shared` paths are the same inside as outside, as the checkout and TMPDIR always are."""
+        """Boots it. `shared` paths show inside, read-only, even if they are not on the root file system."""
         require_lab()
         if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?", name):
             raise LabError(f"'{name}' is not a host name: use lower-case letters, digits and dashes")

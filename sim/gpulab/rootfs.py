@@ -71,11 +71,10 @@ def enter(cgroup: Cgroup, shared: Iterable[Path]) -> None:
     cgroup.mount(root / "sys/fs/cgroup")
 
     tools = [tool.resolve() for tool in (*TOOLS.glob("bin/*"), TOOLS / "cni")]
-    for path in (CHECKOUT, BUILD, LAB, *shared):
+    for path in (*shared, *(tool for tool in tools if not (root / tool.relative_to("/")).exists())):
+        linux.bind(path, root / path.relative_to("/"), read_only=True)
+    for path in (CHECKOUT, BUILD, LAB):
         linux.bind(path, root / path.relative_to("/"))
-    for tool in tools:
-        if not (root / tool.relative_to("/")).exists():
-            linux.bind(tool, root / tool.relative_to("/"))
 
     linux.switch_root(root)
     # Only now can an absolute link not lead out to the host's own files.
@@ -136,10 +135,12 @@ def _mount_sys(sys: Path) -> None:
 
 
 def _hide_host_driver() -> None:
+    overlays = {os.stat(directory).st_dev for directory in ("/", "/usr")}
     for path in (*map(Path, _EMPTIED), *_host_driver_files()):
         if path.is_dir():
             linux.mount_tmpfs(path)
-        elif os.path.lexists(path):
+        # Anywhere but on an overlay, this would delete the host's own file.
+        elif os.path.lexists(path) and path.parent.stat().st_dev in overlays:
             path.unlink()
 
 
