@@ -21,6 +21,8 @@ add_project_arguments(
     '-Wvla',
     # Callbacks take the parameters that their library dictates.
     '-Wno-unused-parameter',
+    # Tables name only the fields that they need.
+    '-Wno-missing-field-initializers',
   ),
   language: 'c',
 )
@@ -29,6 +31,9 @@ if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
 endif
 
 subdir('src')
+executable('gpusteward', 'src/main.c', dependencies: [agent, cli], install: true)
+install_symlink('kubectl-gpu', install_dir: get_option('bindir'), pointing_to: 'gpusteward')
+
 if get_option('sim')
   subdir('sim')
 endif

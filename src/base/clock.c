@@ -12,12 +12,22 @@ static const struct unit {
 	usec_t length;
 } units[] = { { "ms", MSEC }, { "s", SECOND }, { "m", MINUTE }, { "h", HOUR }, { "d", DAY } };
 
-usec_t clock_now(void)
+static usec_t read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * SECOND + now.tv_nsec / 1000;
+}
+
+usec_t clock_now(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+usec_t clock_wall(void)
+{
+	return read_clock(CLOCK_REALTIME);
 }
 
 usec_t backoff(unsigned failures, usec_t first, usec_t most)

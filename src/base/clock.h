@@ -14,6 +14,12 @@ typedef int64_t usec_t;
 #define NEVER INT64_MAX
 
 usec_t clock_now(void);
+usec_t clock_wall(void); /* since 1970; it can jump */
+
+static inline usec_t earliest(usec_t a, usec_t b)
+{
+	return a < b ? a : b;
+}
 
 /* `first` after one failure, doubling with each further one, up to `most`. */
 usec_t backoff(unsigned failures, usec_t first, usec_t most);

@@ -13,7 +13,7 @@
 /* Declares `item` as a pointer to each of the first `count` elements of `array`. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator */
 #define FOR_EACH(item, array, count)                                                                         \
-	for (__typeof__(&(array)[0]) item = (array); item != (array) + (count); item++)
+	for (__typeof__(*(array)) *item = (array); item != (array) + (count); item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Runs `function(&variable)` when the variable goes out of scope. */

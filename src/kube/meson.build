@@ -1,4 +1,4 @@
-kube_deps = [base, dependency('libcurl', version: '>= 7.76')]
+kube_deps = [model, dependency('libcurl', version: '>= 7.76')]
 kube = declare_dependency(
   link_with: static_library(
     'kube',
@@ -6,9 +6,13 @@ kube = declare_dependency(
     'config.c',
     'credentials.c',
     'explain.c',
+    'gpunode.c',
     'http.c',
     'kubeconfig.c',
+    'mirror.c',
+    'node.c',
     'plugin.c',
+    'pod.c',
     'pool.c',
     'proxy.c',
     'route.c',

@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 # Each folder holds the tests of the folder of src/ with the same name, and lists them in `unit_tests`.
 unit_tests = {}
+subdir('kube')
 
 foreach name, parts : unit_tests
   test(

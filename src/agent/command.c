@@ -1,0 +1,96 @@
+#include "agent/command.h"
+
+#include <errno.h>
+
+#include "agent/agent.h"
+#include "base/log.h"
+#include "host/flags.h"
+#include "kube/flags.h"
+#include "kube/node.h"
+#include "kubelet/directory.h"
+
+#define SHORTEST_INTERVAL (100 * MSEC)
+
+static int check_settings(struct agent_settings *settings, struct error *err)
+{
+	if (!settings->node_name || !settings->node_name[0])
+		return error_set(err, -EINVAL,
+		                 "--node-name is required: the name that 'kubectl get nodes' shows");
+	if (!node_name_is_valid(settings->node_name))
+		return error_set(
+			err, -EINVAL,
+			"--node-name \"%s\" is not a Node's name: lower-case letters, digits, '-' and '.'",
+			settings->node_name);
+	if (settings->kubelet_dir[0] != '/' || settings->state_dir[0] != '/')
+		return error_set(err, -EINVAL, "--%s must be an absolute path on the host",
+		                 settings->kubelet_dir[0] != '/' ? "kubelet-dir" : "state-dir");
+	if (earliest(settings->scan_interval, earliest(settings->probe_interval, settings->probe_timeout)) <
+	    SHORTEST_INTERVAL)
+		return error_set(
+			err, -EINVAL,
+			"--scan-interval, --probe-interval and --probe-timeout must be at least 100ms");
+	return host_paths_check(&settings->host, err);
+}
+
+static enum exit_status run(struct invocation *invocation)
+{
+	struct agent_settings settings = {
+		.host = HOST_PATHS_DEFAULT,
+		.kubelet_dir = DEFAULT_KUBELET_DIR,
+		.state_dir = "/var/lib/gpusteward",
+		.publish_count = true,
+		.persistence_mode = true,
+		.scan_interval = 30 * SECOND,
+		.probe_interval = MINUTE,
+		.probe_timeout = DEFAULT_PROBE_TIMEOUT,
+		.takeover_after = 5 * MINUTE,
+	};
+	struct kube_config_options access = { 0 };
+	int libraries = LIBRARIES_AUTO;
+	bool verbose = false;
+	const struct flag flags[] = {
+		{ "node-name", 0, "NAME", "this machine's Node (required)", .text = &settings.node_name },
+		HOST_FLAGS(settings.host, settings.probe_timeout),
+		{ "kubelet-dir", 0, "DIR", "the kubelet's --root-dir", .text = &settings.kubelet_dir },
+		{ "state-dir", 0, "DIR", "where on the host to keep state", .text = &settings.state_dir },
+		{ "libraries", 0, "auto|toolkit|mounts", "how pods get the driver's libraries",
+		  .choice = &libraries },
+		{ "publish-count", 0, NULL, "leave the Node's GPU count to the kubelet, up to 10 s later",
+		  .toggle = &settings.publish_count },
+		{ "persistence-mode", 0, NULL, "do not turn on persistence mode",
+		  .toggle = &settings.persistence_mode },
+		{ "scan-interval", 0, "TIME", "between scans for changes that sent no uevent",
+		  .duration = &settings.scan_interval },
+		{ "probe-interval", 0, "TIME", "between probes of a healthy GPU",
+		  .duration = &settings.probe_interval },
+		{ "takeover-after", 0, "TIME", "how long another device plugin must have been gone",
+		  .duration = &settings.takeover_after },
+		KUBE_FLAGS(access),
+		{ "verbose", 'v', NULL, "log each uevent and probe", .toggle = &verbose },
+	};
+	enum exit_status status;
+	struct kube_config *config;
+	struct error err;
+
+	if (!command_parse(invocation, flags, ARRAY_SIZE(flags), &status))
+		return status;
+	settings.libraries = (enum library_source)libraries;
+	log_set_level(verbose ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO);
+	if (check_settings(&settings, &err) < 0)
+		return command_misused(invocation, "%s", err.text);
+	if (kube_config_load(&access, &config, &err) < 0)
+		return command_fail(EXIT_USAGE, "%s", err.text);
+	if (agent_run(&settings, config, &err) < 0)
+		return command_fail(EXIT_FAILED, "%s", err.text);
+	return EXIT_OK;
+}
+
+const struct command agent_command = {
+	.name = "agent",
+	.synopsis = "--node-name NAME",
+	.summary = "Look after this node's GPUs and offer them to the kubelet",
+	.description =
+		"Finds this node's GPUs as they come and go, offers them to the kubelet as nvidia.com/gpu,\n"
+		"and reports on them in the node's GPUNode. It runs as root, usually from the Helm chart.",
+	.run = run,
+};

@@ -1,0 +1,34 @@
+/*
+ * What the parts of the agent share.
+ *
+ * Callbacks only note what happened and call agent_wake. The agent then runs the `_step` function of
+ * every part, in a fixed order. Each compares what is with what should be, starts what is missing, and
+ * returns the time at which it wants to run again.
+ */
+#pragma once
+
+#include "base/timer.h"
+#include "host/survey.h"
+#include "kube/client.h"
+#include "model/grant.h"
+
+struct agent_settings {
+	const char *node_name;
+	struct host_paths host;
+	const char *kubelet_dir, *state_dir; /* on the host */
+	enum library_source libraries;
+	bool publish_count, persistence_mode;
+	usec_t scan_interval, probe_interval, probe_timeout, takeover_after;
+};
+
+struct context {
+	const struct agent_settings *settings;
+	struct event_base *loop;
+	struct kube_client *api;
+	struct timer *wake;
+};
+
+static inline void agent_wake(const struct context *context)
+{
+	timer_advance(context->wake, 0);
+}

@@ -1,0 +1,256 @@
+#include "agent/discovery.h"
+
+#include "agent/prober.h"
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "host/hints.h"
+#include "host/links.h"
+#include "host/nvidia/modprobe.h"
+
+/* Libraries arrive without any event, and so does a bind on kernels before 4.14. */
+#define QUICKEST_DRIVER_POLL (100 * MSEC)
+#define SLOWEST_DRIVER_POLL (5 * SECOND)
+
+/* Long enough for the survey to show first whether the GPU is still there. */
+#define RECHECK_DELAY (250 * MSEC)
+
+struct discovery {
+	const struct context *context;
+	struct hardware *hardware;
+	struct hints *hints;
+	struct prober *prober;
+	struct job *survey, *modprobe;
+	usec_t survey_due, last_hint_at;
+	bool surveying, surveyed, links_stale;
+	struct error trouble;
+};
+
+static void hurry(struct discovery *discovery)
+{
+	discovery->survey_due = 0;
+	discovery->last_hint_at = clock_now();
+	agent_wake(discovery->context);
+}
+
+static bool awaits_driver(const struct hardware *hardware)
+{
+	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count)
+		if (gpu_condition(hardware, gpu).phase == PHASE_NO_DRIVER &&
+		    (!gpu->pci.driver[0] || streq(gpu->pci.driver, NVIDIA_MODULE)))
+			return true;
+	return false;
+}
+
+static void on_device_hint(const char *address, void *userdata)
+{
+	struct discovery *discovery = userdata;
+	struct gpu *gpu = inventory_at(&discovery->hardware->inventory, address);
+
+	/* Old kernels reuse inode numbers, so a survey alone could miss a quick swap. */
+	if (gpu)
+		gpu->probe_due = earliest(gpu->probe_due, clock_now() + RECHECK_DELAY);
+	hurry(discovery);
+}
+
+/* Every pod that starts changes the mounts, so we look only if a driver may be coming or going. */
+static void on_mount_hint(void *userdata)
+{
+	struct discovery *discovery = userdata;
+
+	if (discovery->hardware->driver.kind != DRIVER_CONTAINER && !awaits_driver(discovery->hardware))
+		return;
+	discovery->survey_due = earliest(discovery->survey_due, clock_now() + QUICKEST_DRIVER_POLL);
+	agent_wake(discovery->context);
+}
+
+static void schedule_survey(struct discovery *discovery, usec_t now)
+{
+	usec_t delay = discovery->context->settings->scan_interval;
+
+	if (!discovery->surveyed || awaits_driver(discovery->hardware)) {
+		usec_t poll = MAX((now - discovery->last_hint_at) / 4, QUICKEST_DRIVER_POLL);
+
+		delay = MIN(delay, MIN(poll, SLOWEST_DRIVER_POLL));
+	}
+	discovery->survey_due = earliest(discovery->survey_due, now + delay);
+}
+
+static void take_in(struct discovery *discovery, const struct survey *survey, usec_t now)
+{
+	struct hardware *hardware = discovery->hardware;
+	bool gpu_arrived = inventory_update(&hardware->inventory, survey, now);
+	struct error err;
+
+	if (survey->driver.kind != DRIVER_NONE && (!streq(survey->driver.root, hardware->driver.root) ||
+	                                           !streq(survey->driver.version, hardware->driver.version)))
+		log_info("found the libraries of driver %s in %s", survey->driver.version,
+		         survey->driver.root);
+	hardware->driver = survey->driver;
+	modules_observe(&hardware->modules, &hardware->driver, gpu_arrived);
+	discovery->surveyed = true;
+	discovery->links_stale = true;
+
+	error_set(&err, 0, "%zu GPUs beyond the limit of %d are ignored", survey->n_beyond_limit, MAX_GPUS);
+	if (survey->n_beyond_limit)
+		log_trouble(&discovery->trouble, err.text);
+	else
+		log_trouble_over(&discovery->trouble);
+}
+
+static void on_survey_end(const void *result, const struct job_outcome *outcome, void *userdata)
+{
+	struct discovery *discovery = userdata;
+	struct error err;
+	const struct survey *survey = survey_from_job(result, outcome, &err);
+
+	if (survey)
+		take_in(discovery, survey, clock_now());
+	else
+		log_trouble(&discovery->trouble, err.text);
+	discovery->surveying = false;
+	schedule_survey(discovery, clock_now());
+	agent_wake(discovery->context);
+}
+
+static void on_survey_gone(void *userdata)
+{
+	struct discovery *discovery = userdata;
+
+	discovery->survey = NULL;
+	agent_wake(discovery->context);
+}
+
+static usec_t step_survey(struct discovery *discovery, usec_t now)
+{
+	struct job_spec spec = survey_job(&discovery->context->settings->host);
+	struct error err;
+
+	if (discovery->survey)
+		return NEVER;
+	if (now < discovery->survey_due)
+		return discovery->survey_due;
+
+	spec.on_end = on_survey_end;
+	spec.on_gone = on_survey_gone;
+	spec.userdata = discovery;
+	discovery->surveying = job_start(discovery->context->loop, &spec, &discovery->survey, &err) == 0;
+	if (!discovery->surveying)
+		log_trouble(&discovery->trouble, err.text);
+	discovery->survey_due = discovery->surveying ? NEVER : now + SECOND;
+	return discovery->survey_due;
+}
+
+static void on_modprobe_end(const void *result, const struct job_outcome *outcome, void *userdata)
+{
+	struct modprobe_report report = *(const struct modprobe_report *)result;
+	struct discovery *discovery = userdata;
+
+	if (outcome->end != JOB_FINISHED)
+		TEXT_FORMAT(report.failure, "modprobe %s", outcome->error.text);
+	if (!report.failure[0])
+		log_info("loaded the driver's modules");
+	modules_note_attempt(&discovery->hardware->modules, report.failure, report.installer_at_work,
+	                     clock_now());
+	if (!report.installer_at_work)
+		hurry(discovery);
+	agent_wake(discovery->context);
+}
+
+static void on_modprobe_gone(void *userdata)
+{
+	struct discovery *discovery = userdata;
+
+	discovery->modprobe = NULL;
+	agent_wake(discovery->context);
+}
+
+static usec_t step_modules(struct discovery *discovery, usec_t now)
+{
+	struct hardware *hardware = discovery->hardware;
+	struct modprobe_request request = { discovery->context->settings->host.root, &hardware->driver };
+	struct job_spec spec = modprobe_job(&request);
+	usec_t due = modules_load_at(&hardware->modules, &hardware->driver, &hardware->inventory);
+	struct error err;
+
+	if (discovery->modprobe)
+		return NEVER;
+	if (now < due)
+		return due;
+
+	spec.on_end = on_modprobe_end;
+	spec.on_gone = on_modprobe_gone;
+	spec.userdata = discovery;
+	if (job_start(discovery->context->loop, &spec, &discovery->modprobe, &err) == 0)
+		return NEVER;
+	modules_note_attempt(&hardware->modules, err.text, false, now);
+	return hardware->modules.retry_at;
+}
+
+static void on_probed(bool all_well, void *userdata)
+{
+	struct discovery *discovery = userdata;
+
+	discovery->links_stale = true;
+	/* The commonest cause of a failed probe is that the GPU or the driver has gone. */
+	if (!all_well)
+		hurry(discovery);
+}
+
+static void sync_links(struct discovery *discovery)
+{
+	struct hardware *hardware = discovery->hardware;
+	const char *host_root = discovery->context->settings->host.root;
+	CLEANUP(path_pairs_clear) struct path_pairs gpus = grant_gpu_links(hardware);
+	CLEANUP(path_pairs_clear) struct path_pairs files = grant_driver_links(&hardware->driver);
+	struct error err = { "" };
+
+	if (links_sync(host_root, GPU_LINK_DIRECTORY, &gpus, &err) == 0)
+		links_sync(host_root, DRIVER_LINK_DIRECTORY, &files, &err);
+	TEXT_COPY(hardware->link_failure, err.text);
+	discovery->links_stale = false;
+}
+
+usec_t discovery_step(struct discovery *discovery, usec_t now)
+{
+	usec_t due = NEVER;
+
+	if (discovery->links_stale)
+		sync_links(discovery);
+	/* We do not act on a picture that is about to be replaced. */
+	if (discovery->surveyed && !discovery->surveying) {
+		due = step_modules(discovery, now);
+		due = earliest(due, prober_step(discovery->prober, now));
+	}
+	return earliest(due, step_survey(discovery, now));
+}
+
+bool discovery_has_surveyed(const struct discovery *discovery)
+{
+	return discovery->surveyed;
+}
+
+int discovery_open(const struct context *context, struct hardware *hardware, struct discovery **out,
+                   struct error *err)
+{
+	CLEANUP(freep) struct discovery *discovery = NEW(struct discovery);
+	struct hints_spec hints = { on_device_hint, on_mount_hint, discovery };
+
+	*discovery =
+		(struct discovery){ .context = context, .hardware = hardware, .last_hint_at = clock_now() };
+	int r = hints_open(context->loop, &hints, &discovery->hints, err);
+	if (r < 0)
+		return r;
+	discovery->prober = prober_new(context, hardware, on_probed, discovery);
+	*out = MOVE(discovery);
+	return 0;
+}
+
+void discovery_close(struct discovery *discovery)
+{
+	hints_close(discovery->hints);
+	prober_free(discovery->prober);
+	job_abandon(discovery->survey);
+	job_abandon(discovery->modprobe);
+	free(discovery);
+}

@@ -1,0 +1,80 @@
+#include "agent/events.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "kube/node.h"
+
+#define MOST_QUEUED (2 * (size_t)MAX_GPUS)
+#define HTTP_TOO_MANY_REQUESTS 429
+
+struct events {
+	const struct context *context;
+	json_t *queue;
+	uint64_t last_serial;
+	struct kube_call *call; /* sending the first in the queue */
+	usec_t retry_at;
+	unsigned failures;
+	struct error trouble;
+};
+
+void events_add(struct events *events, const struct news *news)
+{
+	usec_t wall = clock_wall();
+
+	events->last_serial = MAX(events->last_serial + 1, (uint64_t)wall);
+	if (json_array_size(events->queue) == MOST_QUEUED)
+		json_array_remove(events->queue, 1);
+	json_array_append_new(events->queue,
+	                      node_event(events->context->settings->node_name, news->is_warning, news->reason,
+	                                 news->message, wall / SECOND, events->last_serial));
+}
+
+static void on_sent(const struct kube_reply *reply, void *userdata)
+{
+	struct events *events = userdata;
+	bool may_pass = reply->status == 0 || reply->status == HTTP_TOO_MANY_REQUESTS || reply->status >= 500;
+
+	events->call = NULL;
+	agent_wake(events->context);
+	if (may_pass) {
+		events->retry_at = clock_now() + kube_retry_delay(reply, ++events->failures);
+		return;
+	}
+	if (!reply->ok)
+		log_trouble(&events->trouble, reply->error.text);
+	events->failures = 0;
+	json_array_remove(events->queue, 0);
+}
+
+usec_t events_step(struct events *events, usec_t now)
+{
+	struct kube_request request = {
+		.verb = KUBE_CREATE,
+		.path = NODE_EVENTS_PATH,
+		.body = json_array_get(events->queue, 0),
+		.on_reply = on_sent,
+		.userdata = events,
+	};
+
+	if (events->call || !request.body)
+		return NEVER;
+	if (now < events->retry_at)
+		return events->retry_at;
+	events->call = kube_send(events->context->api, &request);
+	return NEVER;
+}
+
+struct events *events_new(const struct context *context)
+{
+	struct events *events = NEW(struct events);
+
+	*events = (struct events){ .context = context, .queue = must(json_array()) };
+	return events;
+}
+
+void events_free(struct events *events)
+{
+	kube_cancel(events->call);
+	json_decref(events->queue);
+	free(events);
+}

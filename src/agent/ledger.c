@@ -1,0 +1,212 @@
+#include "agent/ledger.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/pod.h"
+#include "kube/watch.h"
+#include "kubelet/podresources.h"
+
+struct ledger {
+	const struct context *context;
+	const struct plugin_directory *directory;
+
+	struct checkpoint checkpoint;
+	bool checkpoint_stale;
+
+	struct bookings listed;
+	struct grpc_call *listing;
+	usec_t list_due;
+	unsigned list_attempts;
+	bool wants_rewrite;
+
+	struct kube_watch *watch;
+	struct live_pods pods, relisted;
+
+	struct bookings usage;
+	struct error checkpoint_trouble, watch_trouble;
+};
+
+/* An answer that is already on its way may be from before the change. */
+static void list_again(struct ledger *ledger)
+{
+	grpc_cancel(MOVE(ledger->listing));
+	ledger->list_due = 0;
+	ledger->list_attempts = 0;
+	agent_wake(ledger->context);
+}
+
+static void clear_pods(struct live_pods *pods)
+{
+	free(pods->items);
+	*pods = (struct live_pods){ 0 };
+}
+
+static void on_list_begin(void *userdata)
+{
+	clear_pods(&((struct ledger *)userdata)->relisted);
+}
+
+static void on_list_end(void *userdata)
+{
+	struct ledger *ledger = userdata;
+
+	clear_pods(&ledger->pods);
+	ledger->pods = ledger->relisted;
+	ledger->pods.known = true;
+	ledger->relisted = (struct live_pods){ 0 };
+	list_again(ledger);
+}
+
+static bool is_booked(const struct ledger *ledger, const struct pod_name *pod)
+{
+	FOR_EACH(booking, ledger->checkpoint.bookings.items, ledger->checkpoint.bookings.count)
+		if (streq(booking->pod.uid, pod->uid))
+			return true;
+	FOR_EACH(booking, ledger->usage.items, ledger->usage.count)
+		if (streq(booking->pod.uid, pod->uid))
+			return true;
+	return false;
+}
+
+static void on_pod(enum kube_change change, json_t *object, void *userdata)
+{
+	struct ledger *ledger = userdata;
+	struct live_pods *pods = change == KUBE_LISTED ? &ledger->relisted : &ledger->pods;
+	struct pod_name pod = pod_name(object);
+	bool alive = change != KUBE_DELETED && !pod_has_ended(object);
+
+	if (live_pods_set(pods, &pod, alive) && is_booked(ledger, &pod))
+		list_again(ledger);
+}
+
+static void on_watch_failure(const struct kube_reply *reply, void *userdata)
+{
+	log_trouble(&((struct ledger *)userdata)->watch_trouble, reply->error.text);
+}
+
+static void on_watch_recovery(void *userdata)
+{
+	log_trouble_over(&((struct ledger *)userdata)->watch_trouble);
+}
+
+static void watch_pods(struct ledger *ledger)
+{
+	CLEANUP(freep) char *selector = xasprintf("spec.nodeName=%s", ledger->context->settings->node_name);
+	struct kube_watch_spec spec = {
+		.path = PODS_PATH,
+		.field_selector = selector,
+		.on_list_begin = on_list_begin,
+		.on_list_end = on_list_end,
+		.on_object = on_pod,
+		.on_failure = on_watch_failure,
+		.on_recovery = on_watch_recovery,
+		.userdata = ledger,
+	};
+
+	ledger->watch = kube_watch_new(ledger->context->api, &spec);
+}
+
+static void on_pods_listed(const struct grpc_reply *reply, void *userdata)
+{
+	struct ledger *ledger = userdata;
+
+	ledger->listing = NULL;
+	if (reply->status == GRPC_OK) {
+		bookings_clear(&ledger->listed);
+		ledger->listed = podresources_bookings(reply, NVIDIA_RESOURCE);
+	}
+	bool unsettled = usage_may_be_stale(&ledger->checkpoint.bookings, &ledger->pods) ||
+	                 usage_may_be_stale(&ledger->listed, &ledger->pods);
+	ledger->wants_rewrite = reply->status == GRPC_OK && unsettled;
+	/* The kubelet may hear of a pod's end later than we do. */
+	if (unsettled || reply->status != GRPC_OK)
+		ledger->list_due = clock_now() + backoff(++ledger->list_attempts, 50 * MSEC, MINUTE);
+	agent_wake(ledger->context);
+}
+
+static void ask_for_pods(struct ledger *ledger)
+{
+	struct path socket = plugin_directory_podresources(ledger->directory);
+	struct podresources_query query = { ledger->context->loop, socket.text, 10 * SECOND, on_pods_listed,
+		                            ledger };
+
+	ledger->listing = podresources_ask_pods(&query);
+	ledger->list_due = NEVER;
+}
+
+static void read_checkpoint(struct ledger *ledger)
+{
+	struct path path = plugin_directory_path(ledger->directory, CHECKPOINT_NAME);
+	struct checkpoint fresh = { 0 };
+	struct error err;
+	bool readable = checkpoint_load(path.text, NVIDIA_RESOURCE, &fresh, &err) == 0;
+
+	if (readable)
+		log_trouble_over(&ledger->checkpoint_trouble);
+	else
+		log_trouble(&ledger->checkpoint_trouble, err.text);
+	if (!readable || !bookings_equal(&fresh.bookings, &ledger->checkpoint.bookings))
+		list_again(ledger);
+	checkpoint_clear(&ledger->checkpoint);
+	ledger->checkpoint = fresh;
+	ledger->checkpoint_stale = false;
+}
+
+usec_t ledger_step(struct ledger *ledger, bool node_has_gpus, usec_t now)
+{
+	if (ledger->checkpoint_stale)
+		read_checkpoint(ledger);
+	if (!ledger->watch && (node_has_gpus || ledger->checkpoint.bookings.count))
+		watch_pods(ledger);
+	if (ledger->watch && now >= ledger->list_due)
+		ask_for_pods(ledger);
+
+	bookings_clear(&ledger->usage);
+	ledger->usage = usage_join(&ledger->listed, &ledger->checkpoint.bookings, &ledger->pods);
+	return ledger->watch ? ledger->list_due : NEVER;
+}
+
+void ledger_note_checkpoint(struct ledger *ledger)
+{
+	ledger->checkpoint_stale = true;
+	agent_wake(ledger->context);
+}
+
+const struct bookings *ledger_usage(const struct ledger *ledger)
+{
+	return &ledger->usage;
+}
+
+bool ledger_has_grant(const struct ledger *ledger, const struct grant_mark *mark)
+{
+	return checkpoint_has_grant(&ledger->checkpoint, mark);
+}
+
+bool ledger_take_rewrite_wish(struct ledger *ledger)
+{
+	bool wanted = ledger->wants_rewrite;
+
+	ledger->wants_rewrite = false;
+	return wanted;
+}
+
+struct ledger *ledger_new(const struct context *context, const struct plugin_directory *directory)
+{
+	struct ledger *ledger = NEW(struct ledger);
+
+	*ledger = (struct ledger){ .context = context, .directory = directory, .checkpoint_stale = true };
+	return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+	grpc_cancel(ledger->listing);
+	kube_watch_free(ledger->watch);
+	checkpoint_clear(&ledger->checkpoint);
+	bookings_clear(&ledger->listed);
+	bookings_clear(&ledger->usage);
+	clear_pods(&ledger->pods);
+	clear_pods(&ledger->relisted);
+	free(ledger);
+}

@@ -1,0 +1,26 @@
+/* Follows which pod has which GPU: in the kubelet's checkpoint, its pod-resources API, and the pods. */
+#pragma once
+
+#include "agent/context.h"
+#include "kubelet/checkpoint.h"
+#include "kubelet/directory.h"
+
+struct ledger;
+
+struct ledger *ledger_new(const struct context *context, const struct plugin_directory *directory);
+void ledger_free(struct ledger *ledger);
+
+void ledger_note_checkpoint(struct ledger *ledger); /* it may have been rewritten */
+
+/* Pods are not watched on a node that has never had a GPU. */
+usec_t ledger_step(struct ledger *ledger, bool node_has_gpus, usec_t now);
+
+const struct bookings *ledger_usage(const struct ledger *ledger);
+bool ledger_has_grant(const struct ledger *ledger, const struct grant_mark *mark);
+
+/*
+ * The kubelet keeps an ended pod's booking in its checkpoint, and after a restart would refuse that GPU
+ * to the next pod. Listing its pods makes it forget the booking, and any device list makes it rewrite
+ * the file. Returns, once each time, whether it is now worth sending one.
+ */
+bool ledger_take_rewrite_wish(struct ledger *ledger);

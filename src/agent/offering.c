@@ -1,0 +1,232 @@
+#include "agent/offering.h"
+
+#include "agent/ledger.h"
+#include "agent/registration.h"
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kubelet/podresources.h"
+
+#define RECONFIRM_INTERVAL MINUTE
+#define SLOWEST_CONFIRM_RETRY (5 * SECOND)
+#define CONFIRM_PATIENCE 12 /* attempts, which takes about four seconds */
+
+struct offering {
+	const struct context *context;
+	const struct hardware *hardware;
+	struct plugin_directory *directory;
+	struct registration *registration;
+	struct ledger *ledger;
+
+	struct listing listing;
+	bool list_owed;
+	/* The kubelet admits one pod at a time, so only its last grant can be unfinished. */
+	struct grant_mark last_grant;
+	bool grant_pending;
+
+	struct grpc_call *confirmation;
+	usec_t confirm_due;
+	unsigned confirm_attempts;
+	bool stream_confirmed; /* the kubelet has confirmed some list since it began to listen */
+	struct error trouble;
+};
+
+static void confirm_afresh(struct offering *offering)
+{
+	grpc_cancel(MOVE(offering->confirmation));
+	offering->confirm_due = 0;
+	offering->confirm_attempts = 0;
+}
+
+static bool reply_matches(const struct grpc_reply *reply, const struct listing *listing)
+{
+	size_t count;
+	CLEANUP(freep) char **ids = podresources_healthy_ids(reply, NVIDIA_RESOURCE, &count);
+
+	return listing_matches(listing, ids, count);
+}
+
+static void on_confirmation(const struct grpc_reply *reply, void *userdata)
+{
+	struct offering *offering = userdata;
+	struct listing *listing = &offering->listing;
+	bool answered = reply->status == GRPC_OK;
+	usec_t now = clock_now();
+
+	offering->confirmation = NULL;
+	agent_wake(offering->context);
+	if (answered && reply_matches(reply, listing)) {
+		listing->confirmed_at = listing->confirmed ? listing->confirmed_at : now;
+		listing->confirmed = offering->stream_confirmed = true;
+		offering->confirm_due = now + RECONFIRM_INTERVAL;
+		offering->confirm_attempts = 0;
+		log_trouble_over(&offering->trouble);
+		return;
+	}
+
+	offering->confirm_due = now + backoff(++offering->confirm_attempts, MSEC, SLOWEST_CONFIRM_RETRY);
+	bool overdue = offering->confirm_attempts > CONFIRM_PATIENCE;
+	/* Another plugin has come, or come and gone. Our stream stays open, but Allocate no longer reaches
+	 * us. */
+	if (answered && (listing->confirmed || (overdue && offering->stream_confirmed)))
+		registration_restart(offering->registration, "the kubelet no longer has our device list");
+	else if (overdue)
+		log_trouble(&offering->trouble,
+		            answered ? "the kubelet shows other devices than we listed" : reply->error.text);
+}
+
+static usec_t step_confirmation(struct offering *offering, usec_t now)
+{
+	if (offering->confirmation)
+		return NEVER;
+	if (now < offering->confirm_due)
+		return offering->confirm_due;
+
+	struct path socket = plugin_directory_podresources(offering->directory);
+	struct podresources_query query = { offering->context->loop, socket.text, 10 * SECOND,
+		                            on_confirmation, offering };
+	offering->confirmation = podresources_ask_healthy(&query);
+	return NEVER;
+}
+
+static void on_stream(bool open, void *userdata)
+{
+	struct offering *offering = userdata;
+
+	offering->list_owed = open;
+	offering->listing.confirmed = offering->stream_confirmed = false;
+	confirm_afresh(offering);
+	agent_wake(offering->context);
+}
+
+static int on_allocate(char *const *ids, size_t count, const struct grant_mark *mark, struct grant *grant,
+                       struct error *err, void *userdata)
+{
+	struct offering *offering = userdata;
+	int r = grant_make(offering->hardware, offering->context->settings->libraries, ids, count, grant,
+	                   err);
+
+	if (r < 0) {
+		log_warning("refused a container: %s", err->text);
+		return r;
+	}
+	log_info("granted %s to a container", grant->visible_devices);
+	offering->last_grant = *mark;
+	offering->grant_pending = true;
+	return 0;
+}
+
+static void on_sockets(void *userdata)
+{
+	struct offering *offering = userdata;
+
+	registration_note_sockets(offering->registration);
+	confirm_afresh(offering);
+}
+
+static void on_checkpoint(void *userdata)
+{
+	ledger_note_checkpoint(((struct offering *)userdata)->ledger);
+}
+
+static usec_t step_listing(struct offering *offering, struct plugin *plugin, usec_t now)
+{
+	usec_t readmission_end = registration_readmission_end(offering->registration);
+	usec_t due = now < readmission_end ? readmission_end : NEVER;
+	struct listing *listing = &offering->listing;
+	struct listing_inputs inputs = {
+		.hardware = offering->hardware,
+		.usage = ledger_usage(offering->ledger),
+		.grant_pending = offering->grant_pending,
+		.kubelet_readmitting = now < readmission_end,
+		.now = now,
+	};
+	bool changed = listing_update(listing, &inputs);
+
+	if (ledger_take_rewrite_wish(offering->ledger) || changed || offering->list_owed)
+		plugin_send(plugin, listing);
+	if (changed)
+		confirm_afresh(offering);
+	offering->list_owed = false;
+
+	if (offering->grant_pending && now < listing->confirmed_at + GRANT_PATIENCE)
+		due = earliest(due, listing->confirmed_at + GRANT_PATIENCE);
+	return due;
+}
+
+usec_t offering_step(struct offering *offering, usec_t now)
+{
+	usec_t due = ledger_step(offering->ledger, offering->hardware->inventory.count > 0, now);
+	const struct bookings *usage = ledger_usage(offering->ledger);
+
+	if (offering->grant_pending && ledger_has_grant(offering->ledger, &offering->last_grant))
+		offering->grant_pending = false;
+
+	bool have_gpus = listing_is_called_for(offering->hardware, usage);
+	due = earliest(due, registration_step(offering->registration, have_gpus, usage, now));
+
+	struct plugin *plugin = registration_plugin(offering->registration);
+	if (!plugin) {
+		confirm_afresh(offering);
+		return due;
+	}
+	due = earliest(due, step_listing(offering, plugin, now));
+	return earliest(due, step_confirmation(offering, now));
+}
+
+const struct listing *offering_listing(const struct offering *offering)
+{
+	return registration_plugin(offering->registration) ? &offering->listing : NULL;
+}
+
+const struct bookings *offering_usage(const struct offering *offering)
+{
+	return ledger_usage(offering->ledger);
+}
+
+struct plugin_status offering_status(const struct offering *offering)
+{
+	struct plugin_status status = registration_status(offering->registration);
+
+	if (status.state == PLUGIN_SERVING && offering->trouble.text[0])
+		TEXT_FORMAT(
+			status.message,
+			"New GPUs take up to 10 s to be counted, because the list cannot be confirmed: %s. Check "
+			"--kubelet-dir.",
+			offering->trouble.text);
+	return status;
+}
+
+struct offering *offering_new(const struct context *context, const struct hardware *hardware,
+                              struct claim *claim)
+{
+	struct offering *offering = NEW(struct offering);
+	struct plugin_spec service = { .on_stream = on_stream,
+		                       .allocate = on_allocate,
+		                       .userdata = offering };
+	struct plugin_directory_spec directory = {
+		.host_root = context->settings->host.root,
+		.kubelet_dir = context->settings->kubelet_dir,
+		.on_sockets = on_sockets,
+		.on_checkpoint = on_checkpoint,
+		.userdata = offering,
+	};
+
+	offering->context = context;
+	offering->hardware = hardware;
+	offering->directory = plugin_directory_new(context->loop, &directory);
+	offering->ledger = ledger_new(context, offering->directory);
+	offering->registration = registration_new(context, offering->directory, claim, &service);
+	return offering;
+}
+
+void offering_free(struct offering *offering)
+{
+	if (!offering)
+		return;
+	grpc_cancel(offering->confirmation);
+	registration_free(offering->registration);
+	ledger_free(offering->ledger);
+	plugin_directory_free(offering->directory);
+	free(offering);
+}

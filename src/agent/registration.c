@@ -1,0 +1,360 @@
+#include "agent/registration.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kubelet/podresources.h"
+
+#define SOCKET_NAME "gpusteward-gpu.sock"
+
+#define READMISSION_PERIOD (10 * SECOND) /* it takes 0.6 s on an idle node */
+#define FIRST_RETRY (10 * MSEC)
+#define SLOWEST_RETRY (5 * SECOND)
+#define STREAM_PATIENCE (20 * SECOND)
+
+/* The kubelet forgets a plugin's devices within milliseconds. If it keeps them, they have an owner. */
+#define UNNAMED_RIVAL_PROOF (2 * SECOND)
+
+/* Lets a rival that has only just begun to listen register by itself. */
+#define HANDOVER_PAUSE (250 * MSEC)
+
+struct registration {
+	const struct context *context;
+	const struct plugin_directory *directory;
+	struct plugin_spec service;
+
+	struct socket_survey sockets;
+	usec_t survey_due, readmission_end;
+	unsigned quiet_surveys;
+
+	struct claim *claim;
+	enum claim_verdict verdict;
+	struct booking foreign; /* the reason for CLAIM_RIVALS_PODS_REMAIN */
+	bool wanted;
+
+	usec_t occupied_since; /* the kubelet has listed devices that we did not give it; or NEVER */
+	bool unnamed_rival, vacant;
+
+	struct grpc_call *call; /* asking whether the resource is vacant, or registering */
+	struct plugin *plugin;
+	bool streaming, broken;
+	usec_t connected_at, retry_at;
+	unsigned failures;
+	struct error trouble;
+};
+
+static void survey_sockets(struct registration *registration, usec_t now)
+{
+	struct socket_survey sockets = plugin_directory_survey(registration->directory);
+
+	if (sockets.kubelet_started && sockets.kubelet_started != registration->sockets.kubelet_started) {
+		usec_t age = clock_wall() - sockets.kubelet_started;
+
+		registration->readmission_end = now - MAX(age, 0) + READMISSION_PERIOD;
+		registration->retry_at = 0;
+		registration->failures = 0;
+	}
+	registration->sockets = sockets;
+
+	/* No event tells that a socket has begun to listen, or that its owner was killed. */
+	registration->survey_due = NEVER;
+	if (sockets.rival != RIVAL_NONE || sockets.has_dead_rival)
+		registration->survey_due =
+			now + backoff(++registration->quiet_surveys, FIRST_RETRY, SLOWEST_RETRY);
+}
+
+static void judge_claim(struct registration *registration, const struct bookings *usage, usec_t now)
+{
+	const struct booking *foreign = usage_find_foreign(usage);
+	struct claim_inputs inputs = {
+		.rival_present = registration->sockets.rival != RIVAL_NONE || registration->unnamed_rival,
+		.foreign_bookings = foreign,
+		.takeover_after = registration->context->settings->takeover_after,
+		.now = now,
+	};
+
+	registration->verdict = claim_update(registration->claim, &inputs);
+	if (foreign)
+		registration->foreign = *foreign;
+}
+
+static void back_off(struct registration *registration)
+{
+	registration->retry_at = clock_now() + backoff(++registration->failures, FIRST_RETRY, SLOWEST_RETRY);
+	agent_wake(registration->context);
+}
+
+static void on_stream(bool open, void *userdata)
+{
+	struct registration *registration = userdata;
+
+	if (open) {
+		log_info("registered %s with the kubelet", NVIDIA_RESOURCE);
+		log_trouble_over(&registration->trouble);
+		registration->streaming = true;
+		registration->claim->served = true;
+	} else {
+		registration_restart(registration, "the kubelet hung up");
+	}
+	registration->service.on_stream(open, registration->service.userdata);
+}
+
+static int on_allocate(char *const *ids, size_t count, const struct grant_mark *mark, struct grant *grant,
+                       struct error *err, void *userdata)
+{
+	const struct plugin_spec *service = &((struct registration *)userdata)->service;
+
+	return service->allocate(ids, count, mark, grant, err, service->userdata);
+}
+
+static void on_registered(const struct grpc_reply *reply, void *userdata)
+{
+	struct registration *registration = userdata;
+
+	registration->call = NULL;
+	if (reply->status != GRPC_OK)
+		registration_restart(registration, reply->error.text);
+}
+
+static void register_endpoint(struct registration *registration, const char *endpoint,
+                              void (*on_reply)(const struct grpc_reply *, void *))
+{
+	struct path kubelet = plugin_directory_path(registration->directory, KUBELET_SOCKET_NAME);
+
+	registration->call = plugin_register(registration->context->loop, kubelet.text, endpoint,
+	                                     NVIDIA_RESOURCE, on_reply, registration);
+}
+
+static void connect_plugin(struct registration *registration, usec_t now)
+{
+	struct path socket = plugin_directory_path(registration->directory, SOCKET_NAME);
+	struct plugin_spec spec = { socket.text, on_stream, on_allocate, registration };
+	struct error err;
+
+	if (plugin_open(registration->context->loop, &spec, &registration->plugin, &err) < 0) {
+		log_trouble(&registration->trouble, err.text);
+		back_off(registration);
+		return;
+	}
+	registration->connected_at = now;
+	register_endpoint(registration, SOCKET_NAME, on_registered);
+}
+
+static void disconnect_plugin(struct registration *registration, usec_t now)
+{
+	grpc_cancel(MOVE(registration->call));
+	plugin_close(MOVE(registration->plugin));
+	registration->streaming = registration->broken = false;
+	if (now > registration->connected_at + SLOWEST_RETRY)
+		registration->failures = 0;
+	back_off(registration);
+	if (registration->verdict != CLAIM_OURS)
+		registration->retry_at = now + HANDOVER_PAUSE;
+}
+
+/*
+ * When either of two plugins for one resource hangs up, the kubelet drops the later one, and NVIDIA's
+ * does not register again. So having hung up, we owe it a registration in its name.
+ */
+static bool owes_handover(const struct registration *registration)
+{
+	return registration->claim->served && registration->sockets.rival == RIVAL_SAME_RESOURCE;
+}
+
+static void on_handed_over(const struct grpc_reply *reply, void *userdata)
+{
+	struct registration *registration = userdata;
+
+	registration->call = NULL;
+	if (reply->status == GRPC_OK) {
+		log_info("handed %s over to %s", NVIDIA_RESOURCE, registration->sockets.rival_name);
+		registration->claim->served = false;
+	} else {
+		log_trouble(&registration->trouble, reply->error.text);
+	}
+	back_off(registration);
+}
+
+/* If the kubelet cannot say, the sockets' names are all that we have to go by. */
+static void on_vacancy_reply(const struct grpc_reply *reply, void *userdata)
+{
+	struct registration *registration = userdata;
+	usec_t now = clock_now();
+	size_t n_devices = 0;
+
+	if (reply->status == GRPC_OK)
+		free(podresources_healthy_ids(reply, NVIDIA_RESOURCE, &n_devices));
+	registration->call = NULL;
+	registration->vacant = n_devices == 0;
+	registration->occupied_since = n_devices ? earliest(registration->occupied_since, now) : NEVER;
+	registration->unnamed_rival = n_devices && now - registration->occupied_since >= UNNAMED_RIVAL_PROOF;
+	if (registration->unnamed_rival)
+		registration->claim->served = false;
+	registration->survey_due = 0; /* what we do next rests on it */
+	agent_wake(registration->context);
+	if (n_devices)
+		back_off(registration);
+}
+
+static void ask_vacancy(struct registration *registration, usec_t now)
+{
+	struct path socket = plugin_directory_podresources(registration->directory);
+	/* A restarted kubelet kills pods unless we are back within a quarter of a second. */
+	usec_t timeout = now < registration->readmission_end ? 100 * MSEC : 2 * SECOND;
+	struct podresources_query query = { registration->context->loop, socket.text, timeout,
+		                            on_vacancy_reply, registration };
+
+	registration->call = podresources_ask_healthy(&query);
+}
+
+/* Nothing is registered, in our name or another's, before the kubelet has shown the resource vacant. */
+static usec_t step_unregistered(struct registration *registration, usec_t now)
+{
+	bool vacant = registration->vacant;
+
+	registration->vacant = false;
+	if (registration->call || !registration->wanted || !registration->sockets.kubelet_started)
+		return NEVER;
+	if (registration->sockets.rival != RIVAL_NONE && !owes_handover(registration)) {
+		registration->unnamed_rival = false;
+		registration->occupied_since = NEVER;
+		return NEVER;
+	}
+
+	if (vacant && registration->verdict == CLAIM_OURS)
+		connect_plugin(registration, now);
+	else if (vacant && owes_handover(registration))
+		register_endpoint(registration, registration->sockets.rival_name, on_handed_over);
+	else if (vacant)
+		back_off(registration);
+	else if (now >= registration->retry_at)
+		ask_vacancy(registration, now);
+	return registration->call ? NEVER : registration->retry_at;
+}
+
+usec_t registration_step(struct registration *registration, bool have_gpus, const struct bookings *usage,
+                         usec_t now)
+{
+	enum claim_verdict before = registration->verdict;
+
+	if (now >= registration->survey_due)
+		survey_sockets(registration, now);
+	judge_claim(registration, usage, now);
+	if (before != CLAIM_OURS && registration->verdict == CLAIM_OURS) {
+		registration->retry_at = 0;
+		registration->failures = 0;
+	}
+	/* Registering would put a count of 0 on every node that has no GPU. */
+	registration->wanted = have_gpus || registration->claim->served;
+
+	if (registration->plugin && !registration->streaming &&
+	    now >= registration->connected_at + STREAM_PATIENCE)
+		registration_restart(registration, "the kubelet did not ask for the device list");
+	if (registration->plugin && (registration->broken || registration->verdict != CLAIM_OURS))
+		disconnect_plugin(registration, now);
+
+	usec_t due = registration->survey_due;
+	if (!registration->plugin)
+		due = earliest(due, step_unregistered(registration, now));
+	if (registration->plugin && !registration->streaming)
+		due = earliest(due, registration->connected_at + STREAM_PATIENCE);
+	if (registration->verdict == CLAIM_RIVAL_MAY_RETURN)
+		due = earliest(due, registration->claim->rival_seen_at +
+		                            registration->context->settings->takeover_after);
+	return due;
+}
+
+void registration_note_sockets(struct registration *registration)
+{
+	registration->survey_due = 0;
+	registration->quiet_surveys = 0;
+	agent_wake(registration->context);
+}
+
+void registration_restart(struct registration *registration, const char *why)
+{
+	log_trouble(&registration->trouble, why);
+	registration->broken = true;
+	registration->survey_due = 0;
+	agent_wake(registration->context);
+}
+
+struct plugin *registration_plugin(const struct registration *registration)
+{
+	return registration->streaming && !registration->broken ? registration->plugin : NULL;
+}
+
+usec_t registration_readmission_end(const struct registration *registration)
+{
+	return registration->readmission_end;
+}
+
+static struct plugin_status standing_back(const struct registration *registration)
+{
+	struct plugin_status status = { .state = PLUGIN_STANDING_BACK };
+	struct time_text patience = duration_format(registration->context->settings->takeover_after);
+	const char *socket = registration->sockets.rival_name;
+
+	if (registration->verdict == CLAIM_RIVAL_PRESENT)
+		TEXT_FORMAT(
+			status.message,
+			"Another device plugin (%s) offers the GPUs. To switch, remove it; gpusteward takes over %s "
+			"later.",
+			socket[0] ? socket : "socket unknown", patience.text);
+	else if (registration->verdict == CLAIM_RIVAL_MAY_RETURN)
+		TEXT_FORMAT(
+			status.message,
+			"The other device plugin has gone, and nothing offers the GPUs. Unless it returns within %s, "
+			"gpusteward takes over; --takeover-after=0 does so at once.",
+			patience.text);
+	else
+		TEXT_FORMAT(
+			status.message,
+			"A pod has \"%s\" from another device plugin, which does not say which GPU is taken. "
+			"gpusteward takes over when such pods have ended.",
+			registration->foreign.gpu);
+	return status;
+}
+
+struct plugin_status registration_status(const struct registration *registration)
+{
+	struct plugin_status status = { .state = PLUGIN_WAITING_FOR_KUBELET };
+
+	if (registration_plugin(registration))
+		status.state = PLUGIN_SERVING;
+	else if (registration->verdict != CLAIM_OURS)
+		status = standing_back(registration);
+	else if (!registration->wanted)
+		status.state = PLUGIN_IDLE;
+	else if (!registration->sockets.kubelet_started)
+		TEXT_FORMAT(status.message,
+		            "There is no %s/device-plugins/" KUBELET_SOCKET_NAME
+		            ". Start the kubelet, or say where it is with --kubelet-dir.",
+		            registration->context->settings->kubelet_dir);
+	else
+		TEXT_FORMAT(status.message, "Not registered%s%s. If this lasts, see the kubelet's log.",
+		            registration->trouble.text[0] ? ": " : " yet", registration->trouble.text);
+	return status;
+}
+
+struct registration *registration_new(const struct context *context, const struct plugin_directory *directory,
+                                      struct claim *claim, const struct plugin_spec *service)
+{
+	struct registration *registration = NEW(struct registration);
+
+	*registration = (struct registration){
+		.context = context,
+		.directory = directory,
+		.service = *service,
+		.claim = claim,
+		.occupied_since = NEVER,
+	};
+	return registration;
+}
+
+void registration_free(struct registration *registration)
+{
+	grpc_cancel(registration->call);
+	plugin_close(registration->plugin);
+	free(registration);
+}

@@ -1,0 +1,170 @@
+#include "agent/reporter.h"
+
+#include "agent/events.h"
+#include "base/alloc.h"
+#include "base/log.h"
+#include "kube/mirror.h"
+#include "kube/node.h"
+
+/*
+ * A plugged GPU passes through several phases in a few milliseconds. The count, which the scheduler is
+ * waiting for, goes out at once; what is only for people waits this long and skips them.
+ */
+#define SETTLE_TIME (250 * MSEC)
+
+struct reporter {
+	const struct context *context;
+	struct kube_mirror *node, *gpunode;
+	struct events *events;
+	json_t *latest;             /* the status as of the last step */
+	json_t *logged, *announced; /* the statuses that the log and the Events have told of */
+	usec_t settled_at;
+	bool done;
+	struct error trouble;
+};
+
+static struct node_condition condition_for(const struct report *report, const struct readiness *readiness)
+{
+	if (report->plugin.state == PLUGIN_STOPPED)
+		return (struct node_condition){ "Unknown", "AgentStopped", report->plugin.message };
+	return (struct node_condition){ readiness->ready ? "True" : "False", readiness->reason,
+		                        readiness->message };
+}
+
+static usec_t step_node(struct reporter *reporter, const struct report *report, bool settled, usec_t now)
+{
+	const json_t *node = kube_mirror_object(reporter->node);
+	CLEANUP(json_decrefp) json_t *patch = must(json_pack("{s{}}", "status"));
+	json_t *status = json_at(patch, "status");
+
+	if (report->listing && reporter->context->settings->publish_count)
+		node_patch_count(status, node, NVIDIA_RESOURCE,
+		                 listing_count(report->listing, node_gpu_count(node, NVIDIA_RESOURCE)));
+	if (settled) {
+		struct readiness readiness = node_readiness(report->hardware);
+		struct node_condition condition = condition_for(report, &readiness);
+
+		node_patch_condition(status, node, &condition, time(NULL));
+	}
+	if (json_object_size(status) == 0)
+		return NEVER;
+	reporter->done = false;
+	return kube_mirror_write(reporter->node, KUBE_STRATEGIC_PATCH, patch, now);
+}
+
+static usec_t step_gpunode(struct reporter *reporter, usec_t now)
+{
+	const json_t *gpunode = kube_mirror_object(reporter->gpunode);
+	CLEANUP(json_decrefp) json_t *status = must(json_deep_copy(reporter->latest));
+	CLEANUP(json_decrefp) json_t *body = NULL;
+
+	gpunode_date_phases(status, json_at(gpunode, "status"), time(NULL));
+	if (json_equal(status, json_at(gpunode, "status")))
+		return NEVER;
+	reporter->done = false;
+	body = gpunode ? json_pack("[{ss ss sO}]", "op", "add", "path", "/status", "value", status)
+	               : gpunode_new(kube_mirror_object(reporter->node));
+	return kube_mirror_write(reporter->gpunode, gpunode ? KUBE_JSON_PATCH : KUBE_CREATE, body, now);
+}
+
+static void log_news(const struct news *news, void *userdata)
+{
+	log_write(news->is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "%s", news->message);
+}
+
+static void queue_news(const struct news *news, void *userdata)
+{
+	events_add(userdata, news);
+}
+
+static void replace(json_t **slot, json_t *value)
+{
+	json_incref(value);
+	json_decref(*slot);
+	*slot = value;
+}
+
+static void announce(struct reporter *reporter)
+{
+	gpunode_news(reporter->logged, reporter->latest, log_news, NULL);
+	replace(&reporter->logged, reporter->latest);
+
+	/* What the GPUNode already says was announced before a restart. */
+	if (!kube_mirror_is_known(reporter->gpunode))
+		return;
+	const json_t *told = reporter->announced ? reporter->announced
+	                                         : json_at(kube_mirror_object(reporter->gpunode), "status");
+	gpunode_news(told, reporter->latest, queue_news, reporter->events);
+	replace(&reporter->announced, reporter->latest);
+}
+
+static bool has_node(struct reporter *reporter)
+{
+	struct error err;
+
+	if (kube_mirror_object(reporter->node)) {
+		log_trouble_over(&reporter->trouble);
+		return true;
+	}
+	error_set(&err, 0, "the cluster has no Node \"%s\" yet; if this lasts, check --node-name",
+	          reporter->context->settings->node_name);
+	if (kube_mirror_is_known(reporter->node))
+		log_trouble(&reporter->trouble, err.text);
+	return false;
+}
+
+usec_t reporter_step(struct reporter *reporter, const struct report *report, usec_t now)
+{
+	struct gpunode_facts facts = { report->hardware, reporter->context->settings->libraries,
+		                       report->usage, &report->plugin };
+	CLEANUP(json_decrefp) json_t *status = gpunode_status(&facts);
+
+	/* Counted from the first change, so that constant change cannot hold the news back. */
+	if (!json_equal(status, reporter->latest) && reporter->settled_at == 0)
+		reporter->settled_at = now + SETTLE_TIME;
+	replace(&reporter->latest, status);
+	if (now >= reporter->settled_at || report->plugin.state == PLUGIN_STOPPED)
+		reporter->settled_at = 0;
+
+	bool settled = reporter->settled_at == 0;
+	usec_t due = settled ? NEVER : reporter->settled_at;
+	reporter->done = settled;
+	if (settled)
+		announce(reporter);
+	if (has_node(reporter)) {
+		due = earliest(due, step_node(reporter, report, settled, now));
+		if (settled && kube_mirror_is_known(reporter->gpunode))
+			due = earliest(due, step_gpunode(reporter, now));
+	}
+	return earliest(due, events_step(reporter->events, now));
+}
+
+bool reporter_is_done(const struct reporter *reporter)
+{
+	return reporter->done;
+}
+
+struct reporter *reporter_new(const struct context *context)
+{
+	struct reporter *reporter = NEW(struct reporter);
+	const char *name = context->settings->node_name;
+
+	*reporter = (struct reporter){
+		.context = context,
+		.node = kube_mirror_new(context->api, NODES_PATH, name, context->wake),
+		.gpunode = kube_mirror_new(context->api, GPUNODES_PATH, name, context->wake),
+		.events = events_new(context),
+	};
+	return reporter;
+}
+
+void reporter_free(struct reporter *reporter)
+{
+	kube_mirror_free(reporter->node);
+	kube_mirror_free(reporter->gpunode);
+	events_free(reporter->events);
+	json_decref(reporter->latest);
+	json_decref(reporter->logged);
+	json_decref(reporter->announced);
+	free(reporter);
+}

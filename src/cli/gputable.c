@@ -1,0 +1,79 @@
+#include "cli/gputable.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "model/phase.h"
+
+#define SHORT_UUID_LENGTH 12 /* "GPU-" and the first group of digits */
+
+static const struct {
+	const char *heading, *key;
+} wide_columns[] = {
+	{ "MINOR", "minor" },
+	{ "NUMA", "numaNode" },
+	{ "MEMORY(MiB)", "memoryMiB" },
+	{ "REASON", "reason" },
+};
+
+void gputable_headings(struct table *table, bool wide)
+{
+	static const char *const headings[] = { "GPU", "ADDRESS", "MODEL", "PHASE" };
+
+	FOR_EACH(heading, headings, ARRAY_SIZE(headings))
+		table_cell(table, COLOUR_NONE, *heading);
+	FOR_EACH(column, wide_columns, wide ? ARRAY_SIZE(wide_columns) : 0)
+		table_cell(table, COLOUR_NONE, column->heading);
+}
+
+static char *value_text(const json_t *object, const char *key)
+{
+	json_t *value = json_at(object, key);
+
+	return json_is_integer(value) ? xasprintf("%lld", json_integer_value(value))
+	                              : xstrdup(json_text_at(object, key));
+}
+
+static enum colour phase_colour(const char *phase)
+{
+	if (streq(phase, phase_name(PHASE_READY)))
+		return COLOUR_GREEN;
+	return streq(phase, phase_name(PHASE_STARTING)) ? COLOUR_YELLOW : COLOUR_RED;
+}
+
+void gputable_cells(struct table *table, const char *node, const json_t *gpu, bool wide)
+{
+	const char *id = json_text_at(gpu, "id"), *address = json_text_at(gpu, "address");
+	const char *phase = json_text_at(gpu, "phase"), *model = json_text_at(gpu, "model");
+	char uuid[GPU_ID_SIZE];
+
+	TEXT_FORMAT(uuid, "%.*s", wide ? GPU_ID_SIZE : SHORT_UUID_LENGTH, streq(id, address) ? "" : id);
+	table_cell(table, COLOUR_NONE, uuid);
+	table_cell(table, COLOUR_NONE, address);
+	table_cell(table, COLOUR_NONE, model[0] ? model : json_text_at(gpu, "pciID"));
+	table_cell(table, phase_colour(phase), phase);
+	FOR_EACH(column, wide_columns, wide ? ARRAY_SIZE(wide_columns) : 0) {
+		CLEANUP(freep) char *text = value_text(gpu, column->key);
+
+		table_cell(table, COLOUR_NONE, text);
+	}
+	if (json_text_at(gpu, "message")[0])
+		table_note(table, "%s%s%s is %s: %s", node, node[0] ? " " : "", address, phase,
+		           json_text_at(gpu, "message"));
+}
+
+void gputable_list_cell(struct table *table, const json_t *list, const char *first_key, const char *separator,
+                        const char *second_key)
+{
+	CLEANUP(freep) char *joined = xstrdup("");
+	size_t index;
+	json_t *item;
+
+	json_array_foreach(list, index, item) {
+		CLEANUP(freep) char *before = joined;
+		CLEANUP(freep) char *first = value_text(item, first_key);
+		CLEANUP(freep) char *second = value_text(item, second_key);
+
+		joined = xasprintf("%s%s%s%s%s", before, index ? "," : "", first, separator, second);
+	}
+	table_cell(table, COLOUR_NONE, joined);
+}

@@ -1,0 +1,171 @@
+/* Shows this host as an agent would see it, with the agent's own survey, probe and verdicts. */
+#include <sys/sysmacros.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/gputable.h"
+#include "cli/output.h"
+#include "host/flags.h"
+#include "host/holders.h"
+#include "host/nvidia/nodes.h"
+#include "host/nvidia/probe.h"
+#include "kube/gpunode.h"
+
+static int survey_host(const struct host_paths *paths, struct hardware *hardware, struct error *err)
+{
+	struct job_spec spec = survey_job(paths);
+	CLEANUP(freep) void *result = xcalloc(1, spec.result_size);
+	struct job_outcome outcome = job_run(&spec, result);
+	const struct survey *survey = survey_from_job(result, &outcome, err);
+
+	if (!survey)
+		return -1;
+	inventory_update(&hardware->inventory, survey, 0);
+	hardware->driver = survey->driver;
+	return 0;
+}
+
+/* Time stands still here, so each GPU is probed until it has a verdict and is then never due again. */
+static void probe_gpus(const char *host_root, usec_t timeout, struct hardware *hardware)
+{
+	struct probe_plan plan;
+	struct probe_request request = { host_root, &hardware->driver, &plan, .read_only = true };
+	struct job_spec spec = probe_job(&request, timeout);
+	CLEANUP(freep) void *result = xcalloc(1, spec.result_size);
+	struct probe_report report;
+
+	while (probing_plan(&hardware->inventory, &hardware->driver, false, 0, &plan), plan.count) {
+		struct job_outcome outcome = job_run(&spec, result);
+
+		probe_report_from_job(result, &outcome, &report);
+		probing_apply(&hardware->inventory, &plan, &report, HOUR, 0);
+	}
+}
+
+static dev_t device_number(const struct gpu *gpu)
+{
+	return makedev(NVIDIA_MAJOR, gpu->details.minor);
+}
+
+/* Returns whether every process was seen. */
+static bool find_holders(const struct inventory *inventory, struct holder_report *report)
+{
+	struct holder_query query = { .count = 0 };
+	struct job_spec spec = holders_job(&query);
+
+	FOR_EACH(gpu, inventory->gpus, inventory->count)
+		if (gpu->details.minor >= 0)
+			query.devices[query.count++] = device_number(gpu);
+	return query.count == 0 || (job_run(&spec, report).end == JOB_FINISHED && report->n_unknown == 0);
+}
+
+static json_t *holders_to_json(const struct holder_report *report, const struct gpu *gpu)
+{
+	json_t *list = must(json_array());
+
+	FOR_EACH(holder, report->holders, report->count) {
+		if (holder->device != device_number(gpu))
+			continue;
+
+		json_t *item =
+			must(json_pack("{si so}", "pid", holder->pid, "command", json_text(holder->command)));
+		json_set_text(item, "podUID", holder->pod_uid);
+		json_array_append_new(list, item);
+	}
+	return list;
+}
+
+static json_t *describe_host(const struct hardware *hardware)
+{
+	CLEANUP(freep) struct holder_report *holders = NEW(struct holder_report);
+	bool complete = find_holders(&hardware->inventory, holders);
+	json_t *gpus = must(json_array());
+
+	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count) {
+		json_t *item = gpu_to_json(hardware, gpu);
+
+		json_object_set_new(item, "holders", holders_to_json(holders, gpu));
+		json_array_append_new(gpus, item);
+	}
+	return must(json_pack("{so so sb}", "driver", driver_to_json(&hardware->driver, LIBRARIES_AUTO),
+	                      "gpus", gpus, "holdersComplete", complete));
+}
+
+static void print_driver(const json_t *driver)
+{
+	const char *module = json_text_at(driver, "version"), *root = json_text_at(driver, "root");
+	const char *library = json_text_at(driver, "libraryVersion");
+
+	printf("Kernel module:  %s\n", module[0] ? module : "not loaded");
+	if (!root[0]) {
+		printf("Libraries:      not found\n");
+		return;
+	}
+	printf("Libraries:      %s in %s\n", library[0] ? library : "unknown version", root);
+	printf("Pods get them:  %s\n", streq(json_text_at(driver, "libraries"), "Toolkit")
+	                                       ? "from NVIDIA's container toolkit"
+	                                       : "mounted under /usr/local/nvidia");
+}
+
+static void print_host(const json_t *host, bool wide)
+{
+	struct table table = { .coloured = output_has_colour() };
+	size_t index;
+	json_t *gpu;
+
+	print_driver(json_at(host, "driver"));
+	if (json_array_size(json_at(host, "gpus")) == 0) {
+		printf("\nNo NVIDIA GPU is on the PCI bus.\n");
+		return;
+	}
+	putchar('\n');
+	gputable_headings(&table, wide);
+	table_cell(&table, COLOUR_NONE, "HOLDERS");
+	table_end_row(&table);
+	json_array_foreach(json_at(host, "gpus"), index, gpu) {
+		gputable_cells(&table, "", gpu, wide);
+		gputable_list_cell(&table, json_at(gpu, "holders"), "command", ":", "pid");
+		table_end_row(&table);
+	}
+	if (!json_is_true(json_at(host, "holdersComplete")))
+		table_note(&table, "Some processes could not be examined, so there may be more holders.%s",
+		           geteuid() == 0 ? "" : " Run this as root.");
+	table_flush(&table, stdout);
+}
+
+static enum exit_status run(struct invocation *invocation)
+{
+	struct host_paths paths = HOST_PATHS_DEFAULT;
+	usec_t probe_timeout = DEFAULT_PROBE_TIMEOUT;
+	int format = OUTPUT_TABLE;
+	const struct flag flags[] = { OUTPUT_FLAG(format), HOST_FLAGS(paths, probe_timeout) };
+	CLEANUP(freep) struct hardware *hardware = NEW(struct hardware);
+	enum exit_status status;
+	struct error err;
+
+	if (!command_parse(invocation, flags, ARRAY_SIZE(flags), &status))
+		return status;
+	if (host_paths_check(&paths, &err) < 0)
+		return command_misused(invocation, "%s", err.text);
+	if (survey_host(&paths, hardware, &err) < 0)
+		return command_fail(EXIT_FAILED, "%s", err.text);
+	probe_gpus(paths.root, probe_timeout, hardware);
+
+	CLEANUP(json_decrefp) json_t *host = describe_host(hardware);
+	if (output_is_for_people(format))
+		print_host(host, format == OUTPUT_WIDE);
+	else
+		output_document(format, host);
+	return EXIT_OK;
+}
+
+const struct command inspect_command = {
+	.name = "inspect",
+	.synopsis = "",
+	.summary = "Show this machine's GPUs, their driver and who holds them",
+	.description =
+		"Shows this machine's GPUs, their driver and the processes that hold them. It needs no\n"
+		"cluster and changes nothing. Without root it sees only your own processes.",
+	.run = run,
+};

@@ -1,0 +1,298 @@
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "cli/commands.h"
+#include "cli/gputable.h"
+#include "cli/output.h"
+#include "kube/flags.h"
+#include "kube/gpunode.h"
+#include "kube/node.h"
+#include "kube/watch.h"
+
+struct view {
+	const char *node; /* or NULL for all */
+	enum output_format format;
+	bool watching;
+
+	struct event_base *loop;
+	enum exit_status status;
+	json_t *listed; /* the GPUNodes of the list under way */
+	json_t *shown;  /* by name, as last printed */
+	bool has_listed, has_headings;
+	struct table table;
+	struct error trouble;
+};
+
+static void add_headings(struct view *view)
+{
+	if (view->has_headings)
+		return;
+	view->has_headings = true;
+	table_cell(&view->table, COLOUR_NONE, "NODE");
+	gputable_headings(&view->table, view->format == OUTPUT_WIDE);
+	if (view->format == OUTPUT_WIDE)
+		table_cell(&view->table, COLOUR_NONE, "DRIVER");
+	table_cell(&view->table, COLOUR_NONE, "SINCE");
+	table_cell(&view->table, COLOUR_NONE, "PODS");
+	table_end_row(&view->table);
+}
+
+static void add_row(struct view *view, const json_t *gpunode, const json_t *gpu)
+{
+	const char *node = json_text_at(gpunode, "metadata.name");
+	time_t since, now = time(NULL);
+	bool dated = timestamp_parse(json_text_at(gpu, "since"), &since);
+
+	add_headings(view);
+	table_cell(&view->table, COLOUR_NONE, node);
+	gputable_cells(&view->table, node, gpu, view->format == OUTPUT_WIDE);
+	if (view->format == OUTPUT_WIDE)
+		table_cell(&view->table, COLOUR_NONE, json_text_at(gpunode, "status.driver.version"));
+	table_cell(&view->table, COLOUR_NONE, dated ? duration_format((now - since) * SECOND).text : "");
+	gputable_list_cell(&view->table, json_at(gpu, "pods"), "namespace", "/", "name");
+	table_end_row(&view->table);
+}
+
+/* The scheduler subtracts every pod's request from the healthy GPUs, whichever GPU the pod has. */
+static bool strands_a_gpu(const json_t *gpus)
+{
+	bool withdrawn_in_use = false, ready_and_free = false;
+	size_t index;
+	json_t *gpu;
+
+	json_array_foreach(gpus, index, gpu) {
+		bool ready = streq(json_text_at(gpu, "phase"), phase_name(PHASE_READY));
+		bool in_use = json_array_size(json_at(gpu, "pods")) > 0;
+
+		withdrawn_in_use |= !ready && in_use;
+		ready_and_free |= ready && !in_use;
+	}
+	return withdrawn_in_use && ready_and_free;
+}
+
+/* Adds what differs from `before`, which may be NULL. */
+static void add_node(struct view *view, const json_t *gpunode, const json_t *before)
+{
+	json_t *gpus = json_at(gpunode, "status.gpus"), *gpus_before = json_at(before, "status.gpus"), *gpu;
+	const char *node = json_text_at(gpunode, "metadata.name");
+	const char *message = json_text_at(gpunode, "status.devicePlugin.message");
+	size_t index;
+
+	json_array_foreach(gpus, index, gpu)
+		if (!json_equal(gpu, json_find(gpus_before, "id", json_text_at(gpu, "id"))))
+			add_row(view, gpunode, gpu);
+	json_array_foreach(gpus_before, index, gpu)
+		if (!json_find(gpus, "address", json_text_at(gpu, "address")))
+			table_note(&view->table, "%s %s is no longer listed.", node,
+			           json_text_at(gpu, "address"));
+
+	if (json_array_size(gpus) && message[0] &&
+	    !streq(message, json_text_at(before, "status.devicePlugin.message")))
+		table_note(&view->table, "%s: %s", node, message);
+	if (strands_a_gpu(gpus) && !strands_a_gpu(gpus_before))
+		table_note(&view->table,
+		           "%s: While a pod has a GPU that is not Ready, the scheduler counts one free GPU "
+		           "too few. Delete that pod to free it.",
+		           node);
+}
+
+static void show_change(struct view *view, json_t *gpunode)
+{
+	const char *name = json_text_at(gpunode, "metadata.name");
+	json_t *before = json_object_get(view->shown, name);
+
+	if (output_is_for_people(view->format)) {
+		add_node(view, gpunode, before);
+	} else if (!json_equal(gpunode, before)) {
+		if (view->format == OUTPUT_YAML)
+			puts("---");
+		output_document(view->format, gpunode);
+	}
+	if (view->watching)
+		json_object_set(view->shown, name, gpunode);
+}
+
+static void show_deletion(struct view *view, const char *name)
+{
+	if (output_is_for_people(view->format))
+		table_note(&view->table, "%s is no longer listed.", name);
+	json_object_del(view->shown, name);
+}
+
+static void show_list(struct view *view)
+{
+	const char *name;
+	json_t *gpunode;
+	size_t index;
+	void *next;
+
+	json_object_foreach_safe(view->shown, next, name, gpunode)
+		if (!json_find(view->listed, "metadata.name", name))
+			show_deletion(view, name);
+	json_array_foreach(view->listed, index, gpunode)
+		show_change(view, gpunode);
+	table_flush(&view->table, stdout);
+}
+
+static void show_snapshot(struct view *view)
+{
+	size_t count = json_array_size(view->listed);
+
+	if (view->node && count == 0) {
+		view->status = command_fail(EXIT_FAILED,
+		                            "no agent has reported on a node \"%s\"; check the name with "
+		                            "'kubectl get nodes', and that the agent runs there",
+		                            view->node);
+	} else if (output_is_for_people(view->format)) {
+		show_list(view);
+	} else if (view->node) {
+		output_document(view->format, json_array_get(view->listed, 0));
+	} else {
+		CLEANUP(json_decrefp)
+		json_t *list = must(
+			json_pack("{ss ss sO}", "apiVersion", "v1", "kind", "List", "items", view->listed));
+
+		output_document(view->format, list);
+	}
+}
+
+static void explain_emptiness(const struct view *view)
+{
+	size_t count = json_array_size(view->listed);
+
+	if (count == 0)
+		fputs("No agent has reported yet. See 'kubectl get pods -A -l app.kubernetes.io/name=gpusteward'.\n",
+		      stderr);
+	else if (view->node)
+		fprintf(stderr, "No GPUs on %s.\n", view->node);
+	else
+		fprintf(stderr, "No GPUs on the %zu node%s with an agent.\n", count, count == 1 ? "" : "s");
+}
+
+static void on_list_begin(void *userdata)
+{
+	json_array_clear(((struct view *)userdata)->listed);
+}
+
+static void on_list_end(void *userdata)
+{
+	struct view *view = userdata;
+
+	if (view->watching) {
+		show_list(view);
+	} else {
+		show_snapshot(view);
+		event_base_loopbreak(view->loop);
+	}
+	if (output_is_for_people(view->format) && !view->has_listed && !view->has_headings &&
+	    view->status == EXIT_OK)
+		explain_emptiness(view);
+	view->has_listed = true;
+	json_array_clear(view->listed);
+}
+
+static void on_gpunode(enum kube_change change, json_t *gpunode, void *userdata)
+{
+	struct view *view = userdata;
+
+	json_object_del(json_at(gpunode, "metadata"), "managedFields");
+	if (change == KUBE_LISTED) {
+		json_array_append(view->listed, gpunode);
+		return;
+	}
+	if (change == KUBE_DELETED)
+		show_deletion(view, json_text_at(gpunode, "metadata.name"));
+	else
+		show_change(view, gpunode);
+	table_flush(&view->table, stdout);
+}
+
+/* A watch that has begun outlasts an outage; anything else fails at once. */
+static void on_failure(const struct kube_reply *reply, void *userdata)
+{
+	struct view *view = userdata;
+
+	if (!view->has_listed) {
+		view->status = command_fail(EXIT_FAILED, "%s", reply->error.text);
+		event_base_loopbreak(view->loop);
+	} else {
+		log_trouble(&view->trouble, reply->error.text);
+	}
+}
+
+static void on_recovery(void *userdata)
+{
+	if (log_trouble_over(&((struct view *)userdata)->trouble))
+		log_info("watching again");
+}
+
+static void follow(struct view *view, struct kube_config *config)
+{
+	struct kube_client *client = kube_client_new(view->loop, config, isatty(STDIN_FILENO));
+	CLEANUP(freep) char *selector = view->node ? xasprintf("metadata.name=%s", view->node) : NULL;
+	struct kube_watch_spec spec = {
+		.path = GPUNODES_PATH,
+		.field_selector = selector,
+		.on_list_begin = on_list_begin,
+		.on_list_end = on_list_end,
+		.on_object = on_gpunode,
+		.on_failure = on_failure,
+		.on_recovery = on_recovery,
+		.userdata = view,
+	};
+	struct kube_watch *watch = kube_watch_new(client, &spec);
+
+	event_base_dispatch(view->loop);
+	kube_watch_free(watch);
+	kube_client_free(client);
+}
+
+static enum exit_status run(struct invocation *invocation)
+{
+	struct view view = { .table.coloured = output_has_colour() };
+	struct kube_config_options access = { 0 };
+	const char *namespace = NULL;
+	int format = OUTPUT_TABLE;
+	const struct flag flags[] = {
+		OUTPUT_FLAG(format),
+		{ "watch", 'w', NULL, "go on printing what changes", .toggle = &view.watching },
+		KUBE_FLAGS(access),
+		{ "namespace", 'n', "NAME", "has no effect: nodes are in no namespace", .text = &namespace },
+	};
+	struct kube_config *config;
+	struct error err;
+
+	if (!command_parse(invocation, flags, ARRAY_SIZE(flags), &view.status))
+		return view.status;
+	if (invocation->n_arguments) {
+		const char *bare = text_after(invocation->arguments[0], "node/");
+
+		view.node = bare ? bare : invocation->arguments[0];
+		if (!node_name_is_valid(view.node))
+			return command_misused(invocation, "\"%s\" is not a node's name", view.node);
+	}
+	if (kube_config_load(&access, &config, &err) < 0)
+		return command_fail(EXIT_USAGE, "%s", err.text);
+
+	view.format = (enum output_format)format;
+	view.loop = loop_new();
+	view.listed = must(json_array());
+	view.shown = must(json_object());
+	follow(&view, config);
+	json_decref(view.listed);
+	json_decref(view.shown);
+	event_base_free(view.loop);
+	return view.status;
+}
+
+const struct command status_command = {
+	.name = "status",
+	.synopsis = "[NODE]",
+	.most_arguments = 1,
+	.summary = "Show the cluster's GPUs, their phase and their pods",
+	.description =
+		"Shows a row for each GPU in the cluster, or on one node. Below the table, each GPU that is\n"
+		"not Ready has a line with the cause and the next step.",
+	.run = run,
+};

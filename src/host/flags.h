@@ -1,0 +1,15 @@
+/* The flags of every command that looks at the host. */
+#pragma once
+
+#include "host/survey.h"
+
+#define DEFAULT_PROBE_TIMEOUT (30 * SECOND)
+
+/* clang-format off */
+#define HOST_PATHS_DEFAULT { .root = "/", .driver_root = "auto" }
+
+#define HOST_FLAGS(paths, probe_timeout) \
+	{ "host-root", 0, "DIR", "where the host's / is mounted", .text = &(paths).root }, \
+	{ "driver-root", 0, "DIR", "where on the host the driver is installed", .text = &(paths).driver_root }, \
+	{ "probe-timeout", 0, "TIME", "how long the driver may take to answer", .duration = &(probe_timeout) }
+/* clang-format on */

@@ -1,0 +1,18 @@
+/* Loads the driver's modules with its own modprobe, which alone knows their place and parameters. */
+#pragma once
+
+#include "base/job.h"
+#include "model/survey.h"
+
+struct modprobe_request {
+	const char *host_root;
+	const struct driver *driver;
+};
+
+struct modprobe_report {
+	bool installer_at_work;         /* then nothing was tried, and `failure` names the installer */
+	char failure[MESSAGE_SIZE / 2]; /* "" on success */
+};
+
+/* A job without its callbacks, whose result is a modprobe_report. */
+struct job_spec modprobe_job(const struct modprobe_request *request);

@@ -1,0 +1,141 @@
+#include "host/nvidia/nodes.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/nvidia/procfs.h"
+
+#define CONTROL_MINOR 255
+#define PROC_TEXT_LIMIT 65536
+
+static struct node_policy read_policy(const char *host_root)
+{
+	char text[4096];
+
+	file_read_value(path_under(host_root, "/proc/driver/nvidia/params").text, text, sizeof(text));
+	return nvidia_parse_params(text);
+}
+
+/* systemd takes a device away from running containers when it reloads, unless it finds this link. */
+static int link_by_number(const char *host_root, const char *node, dev_t number, struct error *err)
+{
+	struct path directory = path_under(host_root, "/dev/char");
+	struct path link = path_format("%s/%u:%u", directory.text, major(number), minor(number));
+	struct stat status;
+
+	if (stat(path_reach(host_root, path_format("/dev/char/%s", basename(link.text)).text).text,
+	         &status) == 0 &&
+	    status.st_rdev == number)
+		return 0;
+	int r = directory_create(directory.text, 0755, err);
+	return r < 0 ? r : link_replace(link.text, node, err);
+}
+
+static int make_node(const char *host_root, const struct driver *driver, const char *name, dev_t number,
+                     struct error *err)
+{
+	struct path on_host = path_format("%s/%s", driver->dev, name),
+		    node = path_under(host_root, on_host.text);
+	struct stat status;
+
+	if (stat(node.text, &status) < 0 || !S_ISCHR(status.st_mode) || status.st_rdev != number) {
+		struct node_policy policy = read_policy(host_root);
+		struct path draft = path_format("%s.new", node.text);
+
+		if (!policy.create)
+			return error_set(err, -ENOENT,
+			                 "%s is missing, and NVreg_ModifyDeviceFiles=0 forbids making it",
+			                 on_host.text);
+		/* Renamed into place, so that nobody sees it with the wrong owner or not at all. */
+		unlink(draft.text);
+		if (mknod(draft.text, S_IFCHR, number) < 0 || chown(draft.text, policy.uid, policy.gid) < 0 ||
+		    chmod(draft.text, policy.mode) < 0 || rename(draft.text, node.text) < 0)
+			return error_errno(err, "cannot create %s", on_host.text);
+	}
+	return link_by_number(host_root, on_host.text, number, err);
+}
+
+int nvidia_make_shared_nodes(const char *host_root, const struct driver *driver, struct error *err)
+{
+	CLEANUP(freep) char *devices = NULL;
+	int r = file_read(path_under(host_root, "/proc/devices").text, PROC_TEXT_LIMIT, &devices, NULL, err);
+
+	if (r < 0)
+		return r;
+	int uvm_major = parse_character_major(devices, "nvidia-uvm");
+	if (uvm_major < 0)
+		return error_set(err, -ENODEV, "/proc/devices does not list nvidia-uvm");
+
+	r = make_node(host_root, driver, "nvidiactl", makedev(NVIDIA_MAJOR, CONTROL_MINOR), err);
+	if (r == 0)
+		r = make_node(host_root, driver, "nvidia-uvm", makedev(uvm_major, 0), err);
+	if (r == 0)
+		r = make_node(host_root, driver, "nvidia-uvm-tools", makedev(uvm_major, 1), err);
+	return r;
+}
+
+int nvidia_make_gpu_node(const char *host_root, const struct driver *driver, int minor, struct error *err)
+{
+	return make_node(host_root, driver, path_format("nvidia%d", minor).text, makedev(NVIDIA_MAJOR, minor),
+	                 err);
+}
+
+static bool is_other_gpu(const char *name, const int *minors, size_t count)
+{
+	const char *digits = text_after(name, "nvidia");
+	int64_t minor;
+
+	if (!digits || !text_to_int(digits, 10, &minor))
+		return false;
+	FOR_EACH(wanted, minors, count)
+		if (*wanted == minor)
+			return false;
+	return true;
+}
+
+/*
+ * On a nodev mount a node still looks right, so NVML does not try to repair it, but opening it is
+ * refused. NVML skips such GPUs, as it does in any container that was given only some.
+ */
+static int hide_other_gpus(const int *minors, size_t count, struct error *err)
+{
+	CLEANUP(closedirp) DIR *entries = opendir("/dev");
+
+	if (!entries)
+		return error_errno(err, "cannot read /dev");
+	for (const struct dirent *entry; (entry = readdir(entries));) {
+		if (!is_other_gpu(entry->d_name, minors, count))
+			continue;
+
+		struct path node = path_format("/dev/%s", entry->d_name);
+		if (mount(node.text, node.text, NULL, MS_BIND, NULL) < 0 ||
+		    mount(NULL, node.text, NULL, MS_BIND | MS_REMOUNT | MS_NODEV, NULL) < 0)
+			return error_errno(err, "cannot hide %s", node.text);
+	}
+	return 0;
+}
+
+int nvidia_enter_dev(const char *host_root, const struct driver *driver, const int *minors, size_t count,
+                     bool read_only, struct error *err)
+{
+	struct path live = path_under(host_root, driver->dev);
+
+	if (unshare(CLONE_NEWNS) < 0) {
+		/* An ordinary user on the host already sees the right nodes, and cannot make any. */
+		if (errno == EPERM && read_only && streq(live.text, "/dev"))
+			return 0;
+		return error_errno(err, "cannot enter a mount namespace");
+	}
+	/* Nothing that follows may reach the host, whose mounts are usually shared. */
+	if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+		return error_errno(err, "cannot detach from the host's mounts");
+	if (mount(live.text, "/dev", NULL, MS_BIND | MS_REC, NULL) < 0 ||
+	    (read_only && mount(NULL, "/dev", NULL, MS_BIND | MS_REMOUNT | MS_RDONLY, NULL) < 0))
+		return error_errno(err, "cannot mount %s on /dev", live.text);
+	return hide_other_gpus(minors, count, err);
+}

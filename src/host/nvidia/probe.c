@@ -1,0 +1,175 @@
+#include "host/nvidia/probe.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/nvidia/nodes.h"
+#include "host/nvidia/nvml.h"
+#include "host/nvidia/procfs.h"
+#include "model/usage.h"
+
+static void give_up(struct probe_report *report, enum probe_end end, const char *why)
+{
+	TEXT_COPY(report->error, why);
+	report->end = end;
+}
+
+static enum finding_state fail(struct probe_finding *finding, const char *why)
+{
+	TEXT_COPY(finding->error, why);
+	return FINDING_FAILED;
+}
+
+/* Should the probe never get further, the report shows which GPU it was at. */
+static void begin(struct probe_finding *finding)
+{
+	finding->state = FINDING_UNDER_WAY;
+	job_progress();
+}
+
+/* Learns the GPU's minor and sees to its device node, which NVML needs before it starts. */
+static enum finding_state prepare(const struct probe_request *request, const struct probe_target *target,
+                                  struct probe_finding *finding)
+{
+	struct path information = path_format("/proc/driver/nvidia/gpus/%s/information", target->address);
+	char text[4096];
+	struct error err;
+
+	if (!file_read_value(path_under(request->host_root, information.text).text, text, sizeof(text)) ||
+	    !nvidia_parse_information(text, &finding->details)) {
+		error_set(&err, 0, "The driver gives no device minor in %s", information.text);
+		return fail(finding, err.text);
+	}
+	if (!request->read_only &&
+	    nvidia_make_gpu_node(request->host_root, request->driver, finding->details.minor, &err) < 0) {
+		error_wrap(&err, 0, "The GPU has no device node");
+		return fail(finding, err.text);
+	}
+	return FINDING_NONE;
+}
+
+static enum persistence settle_persistence(const struct nvml *nvml, struct nvml_device *device, bool turn_on)
+{
+	enum nvml_switch mode;
+
+	if (!nvml->get_persistence || nvml->get_persistence(device, &mode) != NVML_OK)
+		return PERSISTENCE_OFF;
+	if (mode == NVML_ON)
+		return PERSISTENCE_THEIRS;
+	if (turn_on && nvml->set_persistence && nvml->set_persistence(device, NVML_ON) == NVML_OK)
+		return PERSISTENCE_OURS;
+	return PERSISTENCE_OFF;
+}
+
+static enum finding_state examine(const struct nvml *nvml, const struct probe_target *target,
+                                  struct probe_finding *finding)
+{
+	struct gpu_details *details = &finding->details;
+	char text[NVML_TEXT_SIZE] = "";
+	struct nvml_device *device;
+	struct nvml_memory memory;
+
+	/* By address: a search by UUID fails if any other GPU is lost. */
+	enum nvml_code code = nvml->find(target->address, &device);
+	if (code != NVML_OK)
+		return fail(finding, nvml_describe(nvml, "Opening the GPU", code).text);
+	code = nvml->get_uuid(device, text, sizeof(text) - 1);
+	if (code != NVML_OK)
+		return fail(finding, nvml_describe(nvml, "Reading its UUID", code).text);
+	if (!is_gpu_uuid(text))
+		return fail(finding, "The driver gives a malformed UUID");
+	TEXT_COPY(details->uuid, text);
+
+	if (nvml->get_name && nvml->get_name(device, text, sizeof(text) - 1) == NVML_OK && text[0])
+		TEXT_COPY(details->model, text);
+	/* Unlike the identity, which may be cached, this has to come from the GPU. */
+	code = nvml->get_memory ? nvml->get_memory(device, &memory) : NVML_FUNCTION_NOT_FOUND;
+	if (code == NVML_GPU_IS_LOST)
+		return fail(finding, nvml_describe(nvml, "Reading its memory size", code).text);
+	if (code == NVML_OK)
+		details->memory_mib = memory.total >> 20;
+	details->persistence = settle_persistence(nvml, device, target->turn_persistence_on);
+	return FINDING_HEALTHY;
+}
+
+static bool is_drivers_fault(enum nvml_code code)
+{
+	return code == NVML_DRIVER_NOT_LOADED || code == NVML_LIBRARY_NOT_FOUND ||
+	       code == NVML_FUNCTION_NOT_FOUND || code == NVML_VERSION_MISMATCH;
+}
+
+static void ask_nvml(const struct probe_request *request, struct probe_report *report)
+{
+	struct nvml nvml;
+	struct error err;
+
+	job_progress();
+	if (nvml_load(path_under(request->host_root, request->driver->nvml).text, &nvml, &err) < 0) {
+		give_up(report, PROBE_DRIVER_UNUSABLE, err.text);
+		return;
+	}
+	enum nvml_code code = nvml.init();
+	if (code != NVML_OK) {
+		give_up(report, is_drivers_fault(code) ? PROBE_DRIVER_UNUSABLE : PROBE_FAILED,
+		        nvml_describe(&nvml, "NVML's initialisation", code).text);
+		return;
+	}
+
+	for (size_t i = 0; i < request->plan->count; i++) {
+		struct probe_finding *finding = &report->findings[i];
+
+		if (finding->state == FINDING_FAILED)
+			continue;
+		begin(finding);
+		finding->state = examine(&nvml, &request->plan->targets[i], finding);
+	}
+	job_progress();
+	nvml.shutdown();
+}
+
+static void probe(const void *input, void *result)
+{
+	const struct probe_request *request = input;
+	struct probe_report *report = result;
+	int minors[MAX_GPUS];
+	size_t n_minors = 0;
+	struct error err;
+
+	for (size_t i = 0; i < request->plan->count; i++) {
+		struct probe_finding *finding = &report->findings[i];
+
+		begin(finding);
+		finding->state = prepare(request, &request->plan->targets[i], finding);
+		if (finding->state != FINDING_FAILED)
+			minors[n_minors++] = finding->details.minor;
+	}
+	if (n_minors == 0)
+		return;
+
+	if (!request->read_only && nvidia_make_shared_nodes(request->host_root, request->driver, &err) < 0)
+		give_up(report, PROBE_DRIVER_UNUSABLE, err.text);
+	else if (nvidia_enter_dev(request->host_root, request->driver, minors, n_minors, request->read_only,
+	                          &err) < 0)
+		give_up(report, PROBE_NOT_RUN, err.text);
+	else
+		ask_nvml(request, report);
+}
+
+struct job_spec probe_job(const struct probe_request *request, usec_t timeout)
+{
+	return (struct job_spec){
+		.name = "gpu-probe",
+		.work = probe,
+		.input = request,
+		.result_size = sizeof(struct probe_report),
+		.timeout = timeout,
+	};
+}
+
+void probe_report_from_job(const void *result, const struct job_outcome *outcome, struct probe_report *report)
+{
+	*report = *(const struct probe_report *)result;
+	if (outcome->end == JOB_FINISHED)
+		return;
+	report->end = outcome->end == JOB_TIMED_OUT ? PROBE_HUNG : PROBE_FAILED;
+	TEXT_FORMAT(report->error, "The probe %s", outcome->error.text);
+}

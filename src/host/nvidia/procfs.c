@@ -1,0 +1,79 @@
+#include "host/nvidia/procfs.h"
+
+#include "base/text.h"
+#include "model/usage.h"
+
+#define HIGHEST_GPU_MINOR 253
+
+static const char *next_line(const char *line)
+{
+	line = strchrnul(line, '\n');
+	return line + (*line == '\n');
+}
+
+/* Copies the trimmed rest of the line that starts with `key`; "" if there is none. */
+static void find_value(const char *text, const char *key, char *value, size_t size)
+{
+	value[0] = '\0';
+	for (const char *line = text; *line; line = next_line(line)) {
+		const char *rest = text_after(line, key);
+
+		if (rest) {
+			rest += strspn(rest, " \t");
+			text_format(value, size, "%.*s", (int)strcspn(rest, "\n"), rest);
+			text_trim(value);
+			return;
+		}
+	}
+}
+
+static int64_t find_number(const char *text, const char *key, int64_t fallback)
+{
+	char value[32];
+	int64_t number;
+
+	find_value(text, key, value, sizeof(value));
+	return text_to_int(value, 10, &number) ? number : fallback;
+}
+
+bool nvidia_parse_information(const char *text, struct gpu_details *details)
+{
+	int64_t minor = find_number(text, "Device Minor:", -1);
+
+	if (minor < 0 || minor > HIGHEST_GPU_MINOR)
+		return false;
+	details->minor = (int)minor;
+
+	/* Until the GPU is first initialised, the line is missing or full of question marks. */
+	find_value(text, "GPU UUID:", details->uuid, sizeof(details->uuid));
+	if (!is_gpu_uuid(details->uuid))
+		details->uuid[0] = '\0';
+
+	find_value(text, "Model:", details->model, sizeof(details->model));
+	if (!details->model[0])
+		TEXT_COPY(details->model, "Unknown");
+	return true;
+}
+
+struct node_policy nvidia_parse_params(const char *text)
+{
+	return (struct node_policy){
+		.create = find_number(text, "ModifyDeviceFiles:", 1) != 0,
+		.uid = (unsigned)find_number(text, "DeviceFileUID:", 0),
+		.gid = (unsigned)find_number(text, "DeviceFileGID:", 0),
+		.mode = (unsigned)find_number(text, "DeviceFileMode:", 0666) & 0777,
+	};
+}
+
+int parse_character_major(const char *text, const char *name)
+{
+	for (const char *line = text; *line && !text_after(line, "Block"); line = next_line(line)) {
+		char *after_number;
+		long major = strtol(line, &after_number, 10);
+		const char *rest = *after_number == ' ' ? text_after(after_number + 1, name) : NULL;
+
+		if (major > 0 && major <= INT16_MAX && rest && (*rest == '\n' || !*rest))
+			return (int)major;
+	}
+	return -1;
+}

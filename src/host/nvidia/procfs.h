@@ -1,0 +1,19 @@
+/* The texts under /proc/driver/nvidia, and /proc/devices. */
+#pragma once
+
+#include "model/inventory.h"
+
+/* From gpus/ADDRESS/information. Sets model and minor, and the UUID if the driver knows it yet. */
+bool nvidia_parse_information(const char *text, struct gpu_details *details);
+
+/* How the administrator wants the device nodes. */
+struct node_policy {
+	bool create;
+	unsigned uid, gid, mode;
+};
+
+/* From `params`; the driver's defaults for whatever is missing. */
+struct node_policy nvidia_parse_params(const char *text);
+
+/* The major number of a character device in /proc/devices, or -1. */
+int parse_character_major(const char *text, const char *name);

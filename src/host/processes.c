@@ -1,0 +1,37 @@
+#include "host/processes.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define SHORTEST_POD_UID 32 /* a static pod's, which is a hash without dashes */
+
+pid_t process_next(DIR *directory)
+{
+	int64_t pid;
+
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		if (text_to_int(entry->d_name, 10, &pid))
+			return (pid_t)pid;
+	return 0;
+}
+
+void process_command(pid_t pid, char command[COMMAND_SIZE])
+{
+	file_read_value(path_format("/proc/%d/comm", pid).text, command, COMMAND_SIZE);
+}
+
+void process_parse_pod_uid(const char *cgroups, char *uid, size_t size)
+{
+	uid[0] = '\0';
+	for (const char *at = cgroups; (at = strstr(at, "pod"));) {
+		at += strlen("pod");
+		size_t length = strspn(at, "0123456789abcdef-_");
+
+		if (length < SHORTEST_POD_UID)
+			continue;
+		text_format(uid, size, "%.*s", (int)length, at);
+		for (char *separator; (separator = strchr(uid, '_'));)
+			*separator = '-';
+		return;
+	}
+}

@@ -1,0 +1,64 @@
+#include "host/survey.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/nvidia/driver.h"
+#include "host/pci.h"
+
+struct result {
+	struct survey survey;
+	int code;
+};
+
+int host_paths_check(const struct host_paths *paths, struct error *err)
+{
+	struct path buses = path_under(paths->root, "/sys/bus");
+
+	if (paths->root[0] != '/')
+		return error_set(err, -EINVAL, "--host-root must be an absolute path");
+	if (paths->driver_root[0] != '/' && !streq(paths->driver_root, "auto"))
+		return error_set(err, -EINVAL, "--driver-root must be auto or an absolute path on the host");
+	if (!path_exists(buses.text))
+		return error_set(
+			err, -ENOENT,
+			"%s does not exist; --host-root must name the host's root directory, with /sys "
+			"mounted beneath it",
+			buses.text);
+	return 0;
+}
+
+static void take_survey(const void *input, void *output)
+{
+	const struct host_paths *paths = input;
+	struct result *result = output;
+	const char *only_root = streq(paths->driver_root, "auto") ? NULL : paths->driver_root;
+
+	result->code = pci_scan(paths->root, &result->survey);
+	nvidia_driver_find(paths->root, only_root, &result->survey.driver);
+}
+
+struct job_spec survey_job(const struct host_paths *paths)
+{
+	return (struct job_spec){
+		.name = "gpu-survey",
+		.work = take_survey,
+		.input = paths,
+		.result_size = sizeof(struct result),
+		.timeout = 30 * SECOND,
+	};
+}
+
+const struct survey *survey_from_job(const void *result, const struct job_outcome *outcome, struct error *err)
+{
+	const struct result *taken = result;
+
+	if (outcome->end != JOB_FINISHED)
+		error_set(err, 0, "the scan of the PCI bus %s", outcome->error.text);
+	else if (taken->code < 0)
+		error_set(err, 0, "cannot read /sys/bus/pci: %s", strerror(-taken->code));
+	else
+		return &taken->survey;
+	return NULL;
+}

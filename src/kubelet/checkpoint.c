@@ -1,0 +1,96 @@
+#include "kubelet/checkpoint.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "kubelet/messages.pb-c.h"
+
+#define CHECKPOINT_LIMIT ((size_t)16 << 20)
+
+static void add_mark(struct checkpoint *checkpoint, const char *encoded_grant)
+{
+	size_t size;
+	CLEANUP(freep) char *bytes = text_from_base64(encoded_grant, &size);
+	Kubelet__ContainerGrant *grant =
+		bytes ? kubelet__container_grant__unpack(NULL, size, (uint8_t *)bytes) : NULL;
+
+	if (!grant)
+		return;
+	FOR_EACH(annotation, grant->annotations, grant->n_annotations) {
+		if (!streq((*annotation)->key, GRANT_ANNOTATION))
+			continue;
+
+		struct grant_mark *mark = APPEND(checkpoint->marks, checkpoint->n_marks);
+		TEXT_COPY(mark->text, (*annotation)->value);
+	}
+	message_free(&grant->base);
+}
+
+static void add_entry(struct checkpoint *checkpoint, const json_t *entry)
+{
+	struct pod_name pod = { 0 };
+	const char *numa_node;
+	json_t *ids, *id;
+	size_t index;
+
+	TEXT_COPY(pod.uid, json_text_at(entry, "PodUID"));
+	json_object_foreach(json_at(entry, "DeviceIDs"), numa_node, ids)
+		json_array_foreach(ids, index, id)
+			if (json_is_string(id))
+				bookings_add(&checkpoint->bookings, json_string_value(id), &pod);
+	add_mark(checkpoint, json_text_at(entry, "AllocResp"));
+}
+
+int checkpoint_parse(const char *text, size_t size, const char *resource, struct checkpoint *out,
+                     struct error *err)
+{
+	json_error_t problem;
+	CLEANUP(json_decrefp) json_t *root = json_loadb(text, size, 0, &problem);
+	json_t *entries = json_at(root, "Data.PodDeviceEntries"), *entry;
+	size_t index;
+
+	if (!root)
+		return error_set(err, -EBADMSG, "it is not JSON: %s", problem.text);
+	if (!json_is_array(entries) && !json_is_null(entries))
+		return error_set(err, -EBADMSG, "it has no Data.PodDeviceEntries");
+
+	*out = (struct checkpoint){ 0 };
+	json_array_foreach(entries, index, entry)
+		if (streq(json_text_at(entry, "ResourceName"), resource))
+			add_entry(out, entry);
+	return 0;
+}
+
+int checkpoint_load(const char *path, const char *resource, struct checkpoint *out, struct error *err)
+{
+	CLEANUP(freep) char *text = NULL;
+	size_t size;
+	int r = file_read(path, CHECKPOINT_LIMIT, &text, &size, err);
+
+	if (r == -ENOENT) {
+		*out = (struct checkpoint){ 0 };
+		return 0;
+	}
+	if (r < 0)
+		return r;
+	r = checkpoint_parse(text, size, resource, out, err);
+	return r < 0 ? error_wrap(err, r, "cannot use the kubelet's checkpoint %s", path) : 0;
+}
+
+void checkpoint_clear(struct checkpoint *checkpoint)
+{
+	bookings_clear(&checkpoint->bookings);
+	free(checkpoint->marks);
+	*checkpoint = (struct checkpoint){ 0 };
+}
+
+bool checkpoint_has_grant(const struct checkpoint *checkpoint, const struct grant_mark *mark)
+{
+	FOR_EACH(taken, checkpoint->marks, checkpoint->n_marks)
+		if (streq(taken->text, mark->text))
+			return true;
+	return false;
+}

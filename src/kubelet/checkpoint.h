@@ -1,0 +1,25 @@
+/*
+ * The file in which the kubelet remembers its grants. It is private to the kubelet, so we only read
+ * it, and only for what no API tells: the GPUs of init containers, and whether a grant has been taken.
+ */
+#pragma once
+
+#include "kubelet/plugin.h"
+
+#define CHECKPOINT_NAME "kubelet_internal_checkpoint"
+
+struct checkpoint {
+	struct bookings bookings; /* with the pod's UID alone */
+	struct grant_mark *marks;
+	size_t n_marks;
+};
+
+int checkpoint_parse(const char *text, size_t size, const char *resource, struct checkpoint *out,
+                     struct error *err);
+
+/* A missing file is an empty one. */
+int checkpoint_load(const char *path, const char *resource, struct checkpoint *out, struct error *err);
+
+void checkpoint_clear(struct checkpoint *checkpoint);
+
+bool checkpoint_has_grant(const struct checkpoint *checkpoint, const struct grant_mark *mark);

@@ -1,0 +1,210 @@
+#include "kubelet/plugin.h"
+
+#include <event2/util.h>
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "grpc/server.h"
+#include "kubelet/messages.pb-c.h"
+
+#define SERVICE "/v1beta1.DevicePlugin/"
+#define REGISTER_TIMEOUT (15 * SECOND) /* the kubelet may take 10 s to dial back */
+
+struct plugin {
+	struct plugin_spec spec;
+	struct grpc_server *server;
+	struct grpc_stream *stream;
+};
+
+/* All options are off: no PreStartContainer, which would keep containers from starting without us. */
+static void handle_options(struct grpc_stream *stream, const ProtobufCMessage *request, void *userdata)
+{
+	Kubelet__Empty options = KUBELET__EMPTY__INIT;
+
+	grpc_send(stream, &options.base);
+	grpc_finish(stream, GRPC_OK, "");
+}
+
+static void handle_list_and_watch(struct grpc_stream *stream, const ProtobufCMessage *request, void *userdata)
+{
+	struct plugin *plugin = userdata;
+
+	/* Ending the first stream would make the kubelet drop us, and it never opens two. */
+	if (plugin->stream) {
+		grpc_finish(stream, GRPC_RESOURCE_EXHAUSTED, "the kubelet is already watching");
+		return;
+	}
+	plugin->stream = stream;
+	plugin->spec.on_stream(true, plugin->spec.userdata);
+}
+
+static void on_list_abandoned(struct grpc_stream *stream, void *userdata)
+{
+	struct plugin *plugin = userdata;
+
+	plugin->stream = NULL;
+	plugin->spec.on_stream(false, plugin->spec.userdata);
+}
+
+void plugin_send(struct plugin *plugin, const struct listing *listing)
+{
+	struct parts {
+		Kubelet__Device device;
+		Kubelet__Topology topology;
+		Kubelet__Topology__NumaNode node, *nodes;
+	};
+
+	if (!plugin || !plugin->stream)
+		return;
+
+	CLEANUP(freep) struct parts *all_parts = xcalloc(listing->count, sizeof(*all_parts));
+	Kubelet__Device *devices[ARRAY_SIZE(listing->gpus)];
+	Kubelet__DeviceList list = KUBELET__DEVICE_LIST__INIT;
+
+	list.devices = devices;
+	FOR_EACH(gpu, listing->gpus, listing->count) {
+		struct parts *parts = &all_parts[list.n_devices];
+
+		*parts = (struct parts){ KUBELET__DEVICE__INIT, KUBELET__TOPOLOGY__INIT,
+			                 KUBELET__TOPOLOGY__NUMA_NODE__INIT, &parts->node };
+		parts->device.id = (char *)gpu->id;
+		parts->device.health = gpu->healthy ? "Healthy" : "Unhealthy";
+		parts->device.topology = gpu->numa_node >= 0 ? &parts->topology : NULL;
+		parts->topology.n_nodes = 1;
+		parts->topology.nodes = &parts->nodes;
+		parts->node.id = gpu->numa_node;
+		devices[list.n_devices++] = &parts->device;
+	}
+	grpc_send(plugin->stream, &list.base);
+}
+
+/* The message owns copies of everything, so that protobuf-c can free it like one that it unpacked. */
+static void *new_message(const ProtobufCMessageDescriptor *type)
+{
+	void *message = xcalloc(1, type->sizeof_message);
+
+	protobuf_c_message_init(type, message);
+	return message;
+}
+
+static Kubelet__Entry *new_entry(const char *key, const char *value)
+{
+	Kubelet__Entry *entry = new_message(&kubelet__entry__descriptor);
+
+	entry->key = xstrdup(key);
+	entry->value = xstrdup(value);
+	return entry;
+}
+
+/* NOLINTBEGIN(bugprone-sizeof-expression): protobuf-c's lists are arrays of pointers */
+static void add_grant(Kubelet__AllocateResponse *response, const struct grant *grant,
+                      const struct grant_mark *mark)
+{
+	Kubelet__ContainerGrant *message = new_message(&kubelet__container_grant__descriptor);
+
+	/* Set even without a toolkit: CUDA images say "all", which one that we missed would obey. */
+	*APPEND(message->environment, message->n_environment) =
+		new_entry("NVIDIA_VISIBLE_DEVICES", grant->visible_devices);
+	*APPEND(message->annotations, message->n_annotations) = new_entry(GRANT_ANNOTATION, mark->text);
+
+	FOR_EACH(pair, grant->devices.items, grant->devices.count) {
+		Kubelet__DeviceNode *node = new_message(&kubelet__device_node__descriptor);
+
+		node->container_path = xstrdup(pair->name);
+		node->host_path = xstrdup(pair->target);
+		node->permissions = xstrdup("rw");
+		*APPEND(message->devices, message->n_devices) = node;
+	}
+	FOR_EACH(pair, grant->mounts.items, grant->mounts.count) {
+		Kubelet__Mount *mount = new_message(&kubelet__mount__descriptor);
+
+		mount->container_path = xstrdup(pair->name);
+		mount->host_path = xstrdup(pair->target);
+		mount->read_only = true;
+		*APPEND(message->mounts, message->n_mounts) = mount;
+	}
+	*APPEND(response->containers, response->n_containers) = message;
+}
+/* NOLINTEND(bugprone-sizeof-expression) */
+
+static struct grant_mark new_mark(void)
+{
+	struct grant_mark mark;
+	uint64_t noise;
+
+	evutil_secure_rng_get_bytes(&noise, sizeof(noise));
+	TEXT_FORMAT(mark.text, "%016" PRIx64, noise);
+	return mark;
+}
+
+static void handle_allocate(struct grpc_stream *stream, const ProtobufCMessage *message, void *userdata)
+{
+	const Kubelet__AllocateRequest *request = (const Kubelet__AllocateRequest *)message;
+	CLEANUP(message_freep)
+	ProtobufCMessage *response = new_message(&kubelet__allocate_response__descriptor);
+	struct plugin *plugin = userdata;
+	struct grant_mark mark = new_mark();
+	struct error err;
+
+	FOR_EACH(container, request->containers, request->n_containers) {
+		CLEANUP(grant_clear) struct grant grant = { 0 };
+
+		if (plugin->spec.allocate((*container)->ids, (*container)->n_ids, &mark, &grant, &err,
+		                          plugin->spec.userdata) < 0) {
+			grpc_finish(stream, GRPC_FAILED_PRECONDITION, err.text);
+			return;
+		}
+		add_grant((Kubelet__AllocateResponse *)response, &grant, &mark);
+	}
+	grpc_send(stream, response);
+	grpc_finish(stream, GRPC_OK, "");
+}
+
+int plugin_open(struct event_base *loop, const struct plugin_spec *spec, struct plugin **out,
+                struct error *err)
+{
+	static const struct grpc_method methods[] = {
+		{ SERVICE "GetDevicePluginOptions", &kubelet__empty__descriptor, handle_options, NULL },
+		{ SERVICE "ListAndWatch", &kubelet__empty__descriptor, handle_list_and_watch,
+		  on_list_abandoned },
+		{ SERVICE "Allocate", &kubelet__allocate_request__descriptor, handle_allocate, NULL },
+	};
+	CLEANUP(freep) struct plugin *plugin = NEW(struct plugin);
+
+	plugin->spec = *spec;
+	int r = grpc_server_open(loop, spec->socket, methods, ARRAY_SIZE(methods), plugin, &plugin->server,
+	                         err);
+	if (r == 0)
+		*out = MOVE(plugin);
+	return r;
+}
+
+void plugin_close(struct plugin *plugin)
+{
+	if (!plugin)
+		return;
+	grpc_server_close(plugin->server);
+	free(plugin);
+}
+
+struct grpc_call *plugin_register(struct event_base *loop, const char *kubelet_socket, const char *endpoint,
+                                  const char *resource, void (*on_reply)(const struct grpc_reply *, void *),
+                                  void *userdata)
+{
+	Kubelet__RegisterRequest message = KUBELET__REGISTER_REQUEST__INIT;
+
+	message.version = "v1beta1";
+	message.endpoint = (char *)endpoint;
+	message.resource = (char *)resource;
+	struct grpc_request request = {
+		.socket = kubelet_socket,
+		.method = "/v1beta1.Registration/Register",
+		.message = &message.base,
+		.reply_type = &kubelet__empty__descriptor,
+		.timeout = REGISTER_TIMEOUT,
+		.on_reply = on_reply,
+		.userdata = userdata,
+	};
+	return grpc_call(loop, &request);
+}

@@ -1,0 +1,38 @@
+/* The device plugin service, as the kubelet sees it. What to list and grant is the owner's business. */
+#pragma once
+
+#include "grpc/client.h"
+#include "model/grant.h"
+#include "model/listing.h"
+
+/* Each grant carries a unique mark, by which it is recognised in the kubelet's checkpoint. */
+#define GRANT_ANNOTATION "gpusteward.io/grant"
+
+struct grant_mark {
+	char text[17];
+};
+
+struct plugin;
+
+/* The callbacks may not close the plugin. */
+struct plugin_spec {
+	const char *socket;
+	/* The kubelet has begun to listen and needs the list, or has stopped and will not come back. */
+	void (*on_stream)(bool open, void *userdata);
+	/* Must answer from memory: the kubelet does nothing else meanwhile. */
+	int (*allocate)(char *const *ids, size_t count, const struct grant_mark *mark, struct grant *grant,
+	                struct error *err, void *userdata);
+	void *userdata;
+};
+
+int plugin_open(struct event_base *loop, const struct plugin_spec *spec, struct plugin **out,
+                struct error *err);
+void plugin_close(struct plugin *plugin); /* NULL is fine */
+
+/* Does nothing unless the stream is open. */
+void plugin_send(struct plugin *plugin, const struct listing *listing);
+
+/* Asks the kubelet to take `resource` from the socket named `endpoint`, which need not be ours. */
+struct grpc_call *plugin_register(struct event_base *loop, const char *kubelet_socket, const char *endpoint,
+                                  const char *resource, void (*on_reply)(const struct grpc_reply *, void *),
+                                  void *userdata);

@@ -1,0 +1,70 @@
+#include "kubelet/podresources.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "kubelet/messages.pb-c.h"
+
+#define SERVICE "/v1.PodResourcesLister/"
+
+static struct grpc_call *ask(const struct podresources_query *query, const char *method,
+                             const ProtobufCMessageDescriptor *reply_type)
+{
+	Kubelet__Empty nothing = KUBELET__EMPTY__INIT;
+	struct grpc_request request = {
+		.socket = query->socket,
+		.method = method,
+		.message = &nothing.base,
+		.reply_type = reply_type,
+		.timeout = query->timeout,
+		.on_reply = query->on_reply,
+		.userdata = query->userdata,
+	};
+
+	return grpc_call(query->loop, &request);
+}
+
+struct grpc_call *podresources_ask_healthy(const struct podresources_query *query)
+{
+	return ask(query, SERVICE "GetAllocatableResources", &kubelet__allocatable__descriptor);
+}
+
+char **podresources_healthy_ids(const struct grpc_reply *reply, const char *resource, size_t *count)
+{
+	const Kubelet__Allocatable *allocatable = (const Kubelet__Allocatable *)reply->message;
+	char **ids = NULL;
+
+	*count = 0;
+	FOR_EACH(devices, allocatable->devices, allocatable->n_devices)
+		if (streq((*devices)->resource, resource))
+			FOR_EACH(id, (*devices)->ids, (*devices)->n_ids)
+				*APPEND(ids, *count) = *id;
+	return ids;
+}
+
+struct grpc_call *podresources_ask_pods(const struct podresources_query *query)
+{
+	return ask(query, SERVICE "List", &kubelet__pod_list__descriptor);
+}
+
+static void add_pod(struct bookings *bookings, const Kubelet__Pod *pod, const char *resource)
+{
+	struct pod_name name = { 0 };
+
+	TEXT_COPY(name.namespace, pod->pod_namespace);
+	TEXT_COPY(name.name, pod->name);
+	FOR_EACH(container, pod->containers, pod->n_containers)
+		FOR_EACH(devices, (*container)->devices, (*container)->n_devices)
+			if (streq((*devices)->resource, resource))
+				FOR_EACH(id, (*devices)->ids, (*devices)->n_ids)
+					bookings_add(bookings, *id, &name);
+}
+
+struct bookings podresources_bookings(const struct grpc_reply *reply, const char *resource)
+{
+	const Kubelet__PodList *list = (const Kubelet__PodList *)reply->message;
+	struct bookings bookings = { 0 };
+
+	FOR_EACH(pod, list->pods, list->n_pods)
+		add_pod(&bookings, *pod, resource);
+	return bookings;
+}

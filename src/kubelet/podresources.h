@@ -1,0 +1,25 @@
+/* The kubelet's pod-resources API. Its limit of 100 calls a second is shared by all its clients. */
+#pragma once
+
+#include "grpc/client.h"
+#include "model/usage.h"
+
+struct podresources_query {
+	struct event_base *loop;
+	const char *socket;
+	usec_t timeout;
+	void (*on_reply)(const struct grpc_reply *reply, void *userdata);
+	void *userdata;
+};
+
+/* Asks for the devices that the kubelet counts as Healthy, whether or not a pod has them. */
+struct grpc_call *podresources_ask_healthy(const struct podresources_query *query);
+
+/* The IDs in a good reply to that. The caller frees the array; the strings belong to the reply. */
+char **podresources_healthy_ids(const struct grpc_reply *reply, const char *resource, size_t *count);
+
+/* Asks for the pods' devices. As a side effect, the kubelet frees those of pods that have ended. */
+struct grpc_call *podresources_ask_pods(const struct podresources_query *query);
+
+/* The bookings in a good reply to that. They have no pod UID, and leave out init containers. */
+struct bookings podresources_bookings(const struct grpc_reply *reply, const char *resource);

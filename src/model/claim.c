@@ -1,0 +1,38 @@
+#include "model/claim.h"
+
+#include <fnmatch.h>
+
+#include "base/macro.h"
+
+enum claim_verdict claim_update(struct claim *claim, const struct claim_inputs *inputs)
+{
+	if (inputs->rival_present) {
+		claim->stood_back = true;
+		claim->rival_seen_at = inputs->now;
+		return CLAIM_RIVAL_PRESENT;
+	}
+	if (claim->stood_back && inputs->now < claim->rival_seen_at + inputs->takeover_after)
+		return CLAIM_RIVAL_MAY_RETURN;
+	if (inputs->foreign_bookings && (claim->stood_back || !claim->served))
+		return CLAIM_RIVALS_PODS_REMAIN;
+	claim->stood_back = false;
+	return CLAIM_OURS;
+}
+
+enum rivalry claim_classify_socket(const char *name)
+{
+	static const struct {
+		const char *pattern;
+		enum rivalry rivalry;
+	} known[] = {
+		{ "nvidia-gpu.sock", RIVAL_SAME_RESOURCE }, /* NVIDIA's plugin and its forks */
+		{ "nvidia.sock", RIVAL_SAME_RESOURCE },     /* its early releases */
+		{ "nvidiaGPU*.sock", RIVAL_SAME_RESOURCE }, /* GKE's */
+		{ "nvidia-gpu.shared.sock", RIVAL_SAME_GPUS }, { "nvidia-mig-*.sock", RIVAL_SAME_GPUS },
+	};
+
+	FOR_EACH(socket, known, ARRAY_SIZE(known))
+		if (fnmatch(socket->pattern, name, 0) == 0)
+			return socket->rivalry;
+	return RIVAL_NONE;
+}

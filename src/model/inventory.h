@@ -1,0 +1,76 @@
+/* The GPUs that this node has or lately had, and what is known of each. */
+#pragma once
+
+#include "base/clock.h"
+#include "model/survey.h"
+
+/* How long a lost GPU stays on show once nothing depends on it. */
+#define LOST_GPU_MEMORY (10 * MINUTE)
+
+enum verdict {
+	VERDICT_NONE, /* not probed since it was bound */
+	VERDICT_HEALTHY,
+	VERDICT_FAILED,
+	VERDICT_HUNG,
+	VERDICT_DRIVER_UNUSABLE, /* no fault of this GPU */
+};
+
+enum persistence {
+	PERSISTENCE_UNKNOWN,
+	PERSISTENCE_OFF,
+	PERSISTENCE_THEIRS,
+	PERSISTENCE_OURS,
+};
+
+/* What the driver says about a GPU. */
+struct gpu_details {
+	char uuid[GPU_ID_SIZE]; /* "" until known */
+	char model[96];
+	int minor; /* -1 until known */
+	uint64_t memory_mib;
+	enum persistence persistence;
+};
+
+struct gpu {
+	struct pci_gpu pci;
+	struct gpu_details details;
+	bool present;
+	usec_t lost_at;
+
+	enum verdict verdict;
+	char fault[MESSAGE_SIZE / 2]; /* what the last probe said, unless all was well */
+
+	usec_t probe_due;
+	unsigned probe_failures;
+	bool isolated;    /* under suspicion: probed alone, and hidden from the others' probes */
+	bool probe_stuck; /* a killed probe is still inside the driver on its account */
+};
+
+/* Room for a full bus and as many GPUs that have left it. */
+struct inventory {
+	struct gpu gpus[2 * MAX_GPUS];
+	size_t count;
+	uint64_t driver_installation; /* the one that the verdicts are about */
+};
+
+/* The UUID, or the PCI address until that is known. */
+const char *gpu_id(const struct gpu *gpu);
+
+/* Both return NULL if there is none. Only a present GPU is at an address. */
+struct gpu *inventory_find(const struct inventory *inventory, const char *uuid);
+struct gpu *inventory_at(const struct inventory *inventory, const char *address);
+
+/* Brings the inventory in line with the bus. Returns whether a GPU arrived. */
+bool inventory_update(struct inventory *inventory, const struct survey *survey, usec_t now);
+
+/*
+ * Records that the GPU at `address` has this UUID, and returns it. Whichever GPU was believed to be
+ * there is lost. Other pointers into the inventory become invalid.
+ */
+struct gpu *inventory_identify(struct inventory *inventory, const char *address, const char *uuid,
+                               usec_t now);
+
+/* When a lost GPU may be forgotten, provided that nothing depends on it; NEVER for a present one. */
+usec_t inventory_forget_at(const struct inventory *inventory, const struct gpu *gpu);
+
+void inventory_remove(struct inventory *inventory, struct gpu *gpu);

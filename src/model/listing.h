@@ -1,0 +1,61 @@
+/*
+ * The device list that the kubelet is given, and the count that goes on the Node.
+ *
+ * After a successful Allocate the kubelet looks the granted IDs up in its list, and panics if one is
+ * missing. So an ID leaves in three steps: it is listed Unhealthy; the kubelet confirms that; and it
+ * is dropped once the last grant is in the kubelet's checkpoint and no pod has it.
+ */
+#pragma once
+
+#include "model/phase.h"
+#include "model/usage.h"
+
+/* A grant that never shows up in the checkpoint is given up on this long after a confirmation. */
+#define GRANT_PATIENCE (30 * SECOND)
+
+struct listed_gpu {
+	char id[GPU_ID_SIZE];
+	int numa_node;
+	bool healthy; /* as the kubelet is told */
+	bool usable;  /* whether Allocate would grant it */
+};
+
+struct listing {
+	struct listed_gpu gpus[4 * MAX_GPUS];
+	size_t count;
+	bool confirmed; /* the kubelet has been seen to hold this very list */
+	usec_t confirmed_at;
+};
+
+struct listing_inputs {
+	const struct hardware *hardware;
+	const struct bookings *usage;
+	bool grant_pending; /* the last grant has not been seen in the checkpoint */
+	/*
+	 * A restarted kubelet admits its pods again, and kills those whose GPU it does not find Healthy.
+	 * While it may be doing that, every GPU that a pod has is called Healthy.
+	 */
+	bool kubelet_readmitting;
+	usec_t now;
+};
+
+/* Whether there is anything to list. */
+bool listing_is_called_for(const struct hardware *hardware, const struct bookings *usage);
+
+/* Returns whether the kubelet must be sent the list again. */
+bool listing_update(struct listing *listing, const struct listing_inputs *inputs);
+
+const struct listed_gpu *listing_find(const struct listing *listing, const char *id);
+
+/* Whether `ids`, which may repeat, are exactly those listed as Healthy. */
+bool listing_matches(const struct listing *listing, char *const *ids, size_t count);
+
+struct gpu_count {
+	int64_t capacity, allocatable; /* -1 where the Node has none */
+};
+
+/*
+ * What the Node should say, given what it says. A count may fall at once, but rises only when the
+ * kubelet has confirmed the list: it would reject a pod that came early.
+ */
+struct gpu_count listing_count(const struct listing *listing, struct gpu_count published);

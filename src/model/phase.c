@@ -1,0 +1,178 @@
+#include "model/phase.h"
+
+#include "base/text.h"
+
+#define SEE_KERNEL_LOG "run 'dmesg | grep NVRM' on the node"
+
+const char *phase_name(enum phase phase)
+{
+	static const char *const names[] = {
+		[PHASE_NO_DRIVER] = "NoDriver",  [PHASE_STARTING] = "Starting", [PHASE_READY] = "Ready",
+		[PHASE_UNHEALTHY] = "Unhealthy", [PHASE_LOST] = "Lost",
+	};
+
+	return names[phase];
+}
+
+PRINTF(3) static struct condition condition(enum phase phase, const char *reason, const char *format, ...)
+{
+	struct condition result = { .phase = phase, .reason = reason };
+	va_list args;
+
+	va_start(args, format);
+	text_vformat(result.message, sizeof(result.message), format, args);
+	va_end(args);
+	return result;
+}
+
+static struct condition bound_elsewhere(const struct pci_gpu *pci)
+{
+	if (streq(pci->driver, "nouveau"))
+		return condition(
+			PHASE_NO_DRIVER, "BoundToOtherDriver",
+			"nouveau has the GPU. Put 'blacklist nouveau' in /etc/modprobe.d, rebuild the "
+			"initramfs and reboot.");
+	return condition(
+		PHASE_NO_DRIVER, "BoundToOtherDriver",
+		"%s has the GPU. Unless it is meant for a virtual machine, unbind it from that driver "
+		"and bind it to nvidia.",
+		pci->driver);
+}
+
+static struct condition modules_missing(const struct driver *driver, const struct module_history *history)
+{
+	const char *module = driver->module_loaded ? "nvidia-uvm" : "nvidia";
+
+	if (modules_were_unloaded(history, driver))
+		return condition(
+			PHASE_NO_DRIVER, "ModuleUnloaded",
+			"Somebody unloaded the %s module, so it is left alone. When that work is done, run "
+			"'modprobe nvidia-uvm' on the node.",
+			module);
+	if (history->installer_at_work)
+		return condition(PHASE_NO_DRIVER, "InstallerAtWork",
+		                 "The %s module is not loaded while %s is running. Wait for it to finish.",
+		                 module, history->failure);
+	if (history->failure[0])
+		return condition(PHASE_NO_DRIVER, "ModuleLoadFailed",
+		                 "The %s module does not load: %s. For the cause, " SEE_KERNEL_LOG ".",
+		                 module, history->failure);
+	if (!driver->modprobe[0])
+		return condition(
+			PHASE_NO_DRIVER, "ModuleNotLoaded",
+			"The %s module is not loaded, and the driver in %s has no modprobe. Check its "
+			"installer's log, or run the installer again.",
+			module, driver->root);
+	return condition(PHASE_NO_DRIVER, "ModuleNotLoaded",
+	                 "The %s module is not loaded. A running agent loads it; by hand, run 'modprobe "
+	                 "nvidia-uvm'.",
+	                 module);
+}
+
+static struct condition probed(const struct hardware *hardware, const struct gpu *gpu)
+{
+	switch (gpu->verdict) {
+	case VERDICT_NONE:
+		if (gpu->fault[0])
+			return condition(
+				PHASE_STARTING, "CannotProbe",
+				"The probe cannot run: %s. It needs root, and in a pod, privileged: true.",
+				gpu->fault);
+		return condition(
+			PHASE_STARTING, "Probing",
+			"The driver has the GPU and is being asked about it. Wait: a cold GPU takes some "
+			"seconds.");
+	case VERDICT_DRIVER_UNUSABLE:
+		return condition(
+			PHASE_NO_DRIVER, "DriverUnusable",
+			"The driver in %s does not work: %s. Check it with nvidia-smi; reinstall it or "
+			"reboot.",
+			hardware->driver.root, gpu->fault);
+	case VERDICT_FAILED:
+		return condition(PHASE_UNHEALTHY, "ProbeFailed",
+		                 "%s. The GPU returns once a probe passes; for the cause, " SEE_KERNEL_LOG
+		                 ".",
+		                 gpu->fault);
+	case VERDICT_HUNG:
+		return condition(PHASE_UNHEALTHY, "ProbeTimedOut",
+		                 "%s. The GPU returns once a probe passes; if none does, " SEE_KERNEL_LOG
+		                 " and plan a reboot.",
+		                 gpu->fault);
+	case VERDICT_HEALTHY:
+		break;
+	}
+	if (hardware->link_failure[0])
+		return condition(
+			PHASE_UNHEALTHY, "CannotLinkDevice",
+			"Pods cannot be given the GPU: %s. Make the host's /run writable for the agent.",
+			hardware->link_failure);
+	return (struct condition){ .phase = PHASE_READY, .reason = "" };
+}
+
+struct condition gpu_condition(const struct hardware *hardware, const struct gpu *gpu)
+{
+	const struct driver *driver = &hardware->driver;
+	bool bound = gpu->pci.driver[0];
+
+	if (!gpu->present)
+		return condition(
+			PHASE_LOST, "RemovedFromBus",
+			"The GPU left the PCI bus unannounced. Delete any pod that had it. If nobody moved "
+			"it, check its slot, its power and the kernel log.");
+	if (bound && !streq(gpu->pci.driver, NVIDIA_MODULE))
+		return bound_elsewhere(&gpu->pci);
+	if (!bound && !gpu->pci.bars_assigned)
+		return condition(
+			PHASE_NO_DRIVER, "BARNotAssigned",
+			"The kernel found no address space for the GPU's memory. Turn on above-4G decoding "
+			"in the firmware, and boot with pci=realloc,hpmmioprefsize= large enough for it.");
+	if (driver->kind == DRIVER_NONE)
+		return condition(
+			PHASE_NO_DRIVER, "DriverNotInstalled",
+			"No libnvidia-ml.so.1 was found. Install the NVIDIA driver%s, or say where it is "
+			"with --driver-root.",
+			driver->module_loaded ? "'s libraries" : "");
+	if (driver_is_mismatched(driver))
+		return condition(
+			PHASE_NO_DRIVER, "DriverMismatch",
+			"The libraries in %s are version %s, but the loaded module is %s. Reboot, or stop "
+			"the GPU's users and reload the modules.",
+			driver->root, driver->version, driver->module_version);
+	if (!driver_is_complete(driver))
+		return modules_missing(driver, &hardware->modules);
+	if (!bound)
+		return condition(
+			PHASE_NO_DRIVER, "NotBound",
+			"Driver %s has not taken the GPU (device %04x:%04x), and may not support it. For "
+			"the cause, " SEE_KERNEL_LOG ".",
+			driver->module_version, gpu->pci.vendor, gpu->pci.device);
+	return probed(hardware, gpu);
+}
+
+struct readiness node_readiness(const struct hardware *hardware)
+{
+	struct readiness result = { .reason = "NoGPU", .message = "No GPU is on the PCI bus." };
+	const struct gpu *first_unready = NULL;
+
+	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count) {
+		if (!gpu->present)
+			continue;
+		result.present++;
+		if (gpu_condition(hardware, gpu).phase == PHASE_READY)
+			result.ready++;
+		else if (!first_unready)
+			first_unready = gpu;
+	}
+
+	if (first_unready) {
+		struct condition why = gpu_condition(hardware, first_unready);
+
+		result.reason = result.ready ? "SomeGPUsReady" : why.reason;
+		TEXT_FORMAT(result.message, "%zu of %zu ready. %s is %s: %s", result.ready, result.present,
+		            first_unready->pci.address, phase_name(why.phase), why.message);
+	} else if (result.present) {
+		result.reason = "AllGPUsReady";
+		TEXT_FORMAT(result.message, "%zu of %zu ready.", result.ready, result.present);
+	}
+	return result;
+}

@@ -1,0 +1,162 @@
+#include "model/probing.h"
+
+#include "base/text.h"
+#include "model/modules.h"
+
+#define FIRST_RETRY SECOND
+#define SLOWEST_RETRY (5 * MINUTE)
+
+static bool can_probe(const struct gpu *gpu)
+{
+	return gpu->present && streq(gpu->pci.driver, NVIDIA_MODULE) && !gpu->probe_stuck;
+}
+
+/* Opening a GPU that is not kept initialised takes seconds. */
+static bool is_warm(const struct gpu *gpu)
+{
+	return gpu->details.persistence == PERSISTENCE_OURS || gpu->details.persistence == PERSISTENCE_THEIRS;
+}
+
+static void add_target(struct probe_plan *plan, const struct gpu *gpu, bool want_persistence)
+{
+	struct probe_target *target = &plan->targets[plan->count++];
+
+	TEXT_COPY(target->address, gpu->pci.address);
+	target->binding = gpu->pci.binding;
+	/* Only once, so that whoever turns it off again has the last word. */
+	target->turn_persistence_on = want_persistence && gpu->details.persistence == PERSISTENCE_UNKNOWN;
+}
+
+void probing_plan(const struct inventory *inventory, const struct driver *driver, bool want_persistence,
+                  usec_t now, struct probe_plan *plan)
+{
+	const struct gpu *suspect = NULL;
+	bool joint_probe_due = false;
+
+	plan->count = 0;
+	plan->driver_installation = driver->installation;
+	plan->next_due = NEVER;
+	if (!driver_is_complete(driver))
+		return;
+
+	FOR_EACH(gpu, inventory->gpus, inventory->count) {
+		if (!can_probe(gpu))
+			continue;
+		if (gpu->probe_due > now)
+			plan->next_due = MIN(plan->next_due, gpu->probe_due);
+		else if (!gpu->isolated)
+			joint_probe_due = true;
+		else if (!suspect || gpu->probe_due < suspect->probe_due)
+			suspect = gpu;
+	}
+
+	if (joint_probe_due) {
+		FOR_EACH(gpu, inventory->gpus, inventory->count)
+			if (can_probe(gpu) && !gpu->isolated && (gpu->probe_due <= now || is_warm(gpu)))
+				add_target(plan, gpu, want_persistence);
+	} else if (suspect) {
+		add_target(plan, suspect, want_persistence);
+	}
+}
+
+/* NULL if the GPU left or was bound anew while the probe ran. */
+static struct gpu *find_target(struct inventory *inventory, const struct probe_target *target)
+{
+	struct gpu *gpu = inventory_at(inventory, target->address);
+
+	return gpu && gpu->pci.binding == target->binding ? gpu : NULL;
+}
+
+static void learn(struct gpu_details *known, const struct gpu_details *found)
+{
+	if (found->model[0]) {
+		TEXT_COPY(known->model, found->model);
+		known->minor = found->minor;
+	}
+	if (found->memory_mib)
+		known->memory_mib = found->memory_mib;
+
+	bool still_ours = known->persistence == PERSISTENCE_OURS && found->persistence == PERSISTENCE_THEIRS;
+	if (found->persistence != PERSISTENCE_UNKNOWN && !still_ours)
+		known->persistence = found->persistence;
+}
+
+static void pass(struct gpu *gpu, usec_t interval, usec_t now)
+{
+	gpu->verdict = VERDICT_HEALTHY;
+	gpu->fault[0] = '\0';
+	gpu->isolated = false;
+	gpu->probe_failures = 0;
+	gpu->probe_due = is_warm(gpu) ? now + interval : NEVER;
+}
+
+static void retry(struct gpu *gpu, enum verdict verdict, const char *fault, usec_t now)
+{
+	gpu->verdict = verdict;
+	TEXT_COPY(gpu->fault, fault);
+	gpu->probe_due = now + backoff(++gpu->probe_failures, FIRST_RETRY, SLOWEST_RETRY);
+}
+
+static void condemn(struct gpu *gpu, enum verdict verdict, const char *fault, usec_t now)
+{
+	retry(gpu, verdict, fault, now);
+	gpu->isolated = true;
+	gpu->probe_stuck = verdict == VERDICT_HUNG;
+}
+
+static bool has_culprit(const struct probe_plan *plan, const struct probe_report *report)
+{
+	FOR_EACH(finding, report->findings, plan->count)
+		if (finding->state == FINDING_UNDER_WAY)
+			return true;
+	return false;
+}
+
+static void judge(struct gpu *gpu, const struct probe_finding *finding, const struct probe_plan *plan,
+                  const struct probe_report *report, usec_t interval, usec_t now)
+{
+	if (finding->state == FINDING_HEALTHY) {
+		pass(gpu, interval, now);
+	} else if (finding->state == FINDING_FAILED) {
+		condemn(gpu, VERDICT_FAILED, finding->error, now);
+	} else if (report->end == PROBE_NOT_RUN) {
+		retry(gpu, gpu->verdict, report->error, now);
+	} else if (report->end == PROBE_DRIVER_UNUSABLE) {
+		retry(gpu, VERDICT_DRIVER_UNUSABLE, report->error, now);
+	} else if (finding->state == FINDING_UNDER_WAY || plan->count == 1) {
+		condemn(gpu, report->end == PROBE_HUNG ? VERDICT_HUNG : VERDICT_FAILED, report->error, now);
+	} else {
+		gpu->isolated = !has_culprit(plan, report);
+		gpu->probe_due = MIN(gpu->probe_due, now);
+	}
+}
+
+void probing_apply(struct inventory *inventory, const struct probe_plan *plan,
+                   const struct probe_report *report, usec_t interval, usec_t now)
+{
+	if (plan->driver_installation != inventory->driver_installation)
+		return;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct probe_finding *finding = &report->findings[i];
+		struct gpu *gpu = find_target(inventory, &plan->targets[i]);
+
+		if (!gpu)
+			continue;
+		if (finding->details.uuid[0])
+			gpu = inventory_identify(inventory, plan->targets[i].address, finding->details.uuid,
+			                         now);
+		learn(&gpu->details, &finding->details);
+		judge(gpu, finding, plan, report, interval, now);
+	}
+}
+
+void probing_release(struct inventory *inventory, const struct probe_plan *plan)
+{
+	FOR_EACH(target, plan->targets, plan->count) {
+		struct gpu *gpu = find_target(inventory, target);
+
+		if (gpu)
+			gpu->probe_stuck = false;
+	}
+}

@@ -1,0 +1,70 @@
+/*
+ * What a look at the host shows without calling into the driver. Paths are the host's own, as the
+ * container runtime would be given them.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MAX_GPUS 64
+#define MAX_DRIVER_FILES 128
+
+#define ADDRESS_SIZE 20 /* "0000:3b:00.0"; some domains have more digits */
+#define GPU_ID_SIZE 64  /* the kubelet's limit for a device ID */
+#define VERSION_SIZE 32
+#define HOST_PATH_SIZE 256
+#define MESSAGE_SIZE 512
+
+#define NVIDIA_MODULE "nvidia"
+#define NVIDIA_RESOURCE "nvidia.com/gpu"
+
+struct pci_gpu {
+	char address[ADDRESS_SIZE];
+	uint16_t vendor, device;
+	int numa_node; /* -1 if none */
+	bool bars_assigned;
+	char driver[32]; /* "" if unbound */
+
+	/*
+	 * Addresses get reused, and uevents can be lost. These are the inode numbers of the device's
+	 * sysfs directory and of its driver link, which the kernel makes afresh at each arrival and bind.
+	 */
+	uint64_t arrival, binding;
+};
+
+enum driver_kind {
+	DRIVER_NONE,      /* no libraries found */
+	DRIVER_HOST,      /* the host's own packages */
+	DRIVER_CONTAINER, /* the root file system of a driver container */
+	DRIVER_DIRECTORY, /* a directory of nothing but the driver, as on GKE */
+};
+
+/* Something that a pod needs from the driver, and where the pod expects it. */
+struct driver_file {
+	char inside[96];
+	char source[HOST_PATH_SIZE];
+};
+
+struct driver {
+	enum driver_kind kind;
+	char root[HOST_PATH_SIZE];
+	char dev[HOST_PATH_SIZE];      /* where its device nodes are */
+	char nvml[HOST_PATH_SIZE];     /* libnvidia-ml, links followed */
+	char modprobe[HOST_PATH_SIZE]; /* within `root`; "" if it has none */
+	char version[VERSION_SIZE];    /* of the libraries; "" if their names do not say */
+	char module_version[VERSION_SIZE];
+	bool module_loaded, uvm_loaded, has_modeset_node, has_toolkit;
+	uint64_t installation; /* changes when the library or a module is replaced */
+
+	struct driver_file files[MAX_DRIVER_FILES];
+	size_t n_files;
+};
+
+struct survey {
+	struct pci_gpu gpus[MAX_GPUS]; /* by address */
+	size_t n_gpus;
+	size_t n_beyond_limit;
+	struct driver driver;
+};

@@ -1,0 +1,123 @@
+#include "model/usage.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+static bool same_name(const struct pod_name *a, const struct pod_name *b)
+{
+	return streq(a->namespace, b->namespace) && streq(a->name, b->name);
+}
+
+static bool has_booking(const struct bookings *bookings, const char *gpu, const struct pod_name *pod)
+{
+	FOR_EACH(booking, bookings->items, bookings->count)
+		if (streq(booking->gpu, gpu) && streq(booking->pod.uid, pod->uid) &&
+		    same_name(&booking->pod, pod))
+			return true;
+	return false;
+}
+
+void bookings_add(struct bookings *bookings, const char *gpu, const struct pod_name *pod)
+{
+	if (has_booking(bookings, gpu, pod))
+		return;
+
+	struct booking *booking = APPEND(bookings->items, bookings->count);
+	TEXT_COPY(booking->gpu, gpu);
+	booking->pod = *pod;
+}
+
+void bookings_clear(struct bookings *bookings)
+{
+	free(bookings->items);
+	*bookings = (struct bookings){ 0 };
+}
+
+bool bookings_equal(const struct bookings *a, const struct bookings *b)
+{
+	FOR_EACH(booking, a->items, a->count)
+		if (!has_booking(b, booking->gpu, &booking->pod))
+			return false;
+	return a->count == b->count;
+}
+
+bool bookings_include(const struct bookings *bookings, const char *gpu)
+{
+	FOR_EACH(booking, bookings->items, bookings->count)
+		if (streq(booking->gpu, gpu))
+			return true;
+	return false;
+}
+
+static struct pod_name *find_pod(const struct live_pods *pods, const struct pod_name *partial)
+{
+	FOR_EACH(pod, pods->items, pods->count)
+		if (partial->uid[0] ? streq(pod->uid, partial->uid) : same_name(pod, partial))
+			return pod;
+	return NULL;
+}
+
+bool live_pods_set(struct live_pods *pods, const struct pod_name *pod, bool alive)
+{
+	struct pod_name *known = find_pod(pods, pod);
+
+	if (alive && !known)
+		*APPEND(pods->items, pods->count) = *pod;
+	else if (!alive && known)
+		*known = pods->items[--pods->count];
+	return alive != (known != NULL);
+}
+
+static int compare_bookings(const void *left, const void *right)
+{
+	const struct booking *a = left, *b = right;
+	int order = strcmp(a->gpu, b->gpu);
+
+	return order ? order : strcmp(a->pod.uid, b->pod.uid);
+}
+
+struct bookings usage_join(const struct bookings *listed, const struct bookings *checkpointed,
+                           const struct live_pods *pods)
+{
+	struct bookings usage = { 0 };
+
+	/* The kubelet's word counts even for a pod that the API server does not show. */
+	FOR_EACH(booking, listed->items, listed->count) {
+		const struct pod_name *pod = find_pod(pods, &booking->pod);
+
+		bookings_add(&usage, booking->gpu, pod ? pod : &booking->pod);
+	}
+	FOR_EACH(booking, checkpointed->items, checkpointed->count) {
+		const struct pod_name *pod = find_pod(pods, &booking->pod);
+
+		if (pod || !pods->known)
+			bookings_add(&usage, booking->gpu, pod ? pod : &booking->pod);
+	}
+	if (usage.count)
+		qsort(usage.items, usage.count, sizeof(*usage.items), compare_bookings);
+	return usage;
+}
+
+bool usage_may_be_stale(const struct bookings *bookings, const struct live_pods *pods)
+{
+	FOR_EACH(booking, bookings->items, bookings->count)
+		if (!find_pod(pods, &booking->pod))
+			return true;
+	return false;
+}
+
+bool is_gpu_uuid(const char *id)
+{
+	const char *digits = text_after(id, "GPU-");
+
+	return digits && digits[0] && strlen(id) < GPU_ID_SIZE &&
+	       digits[strspn(digits, "0123456789abcdefABCDEF-")] == '\0';
+}
+
+const struct booking *usage_find_foreign(const struct bookings *usage)
+{
+	FOR_EACH(booking, usage->items, usage->count)
+		if (!is_gpu_uuid(booking->gpu))
+			return booking;
+	return NULL;
+}

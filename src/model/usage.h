@@ -1,0 +1,51 @@
+/*
+ * Which pod has which GPU. No one source knows: the kubelet's pod-resources API leaves out init
+ * containers, and its checkpoint has them but keeps pods that have ended.
+ */
+#pragma once
+
+#include "model/survey.h"
+
+struct pod_name {
+	char uid[64]; /* as the kubelet knows it */
+	char namespace[64];
+	char name[254];
+};
+
+/* Sources that know only part of the pod's name leave the rest empty. */
+struct booking {
+	char gpu[GPU_ID_SIZE];
+	struct pod_name pod;
+};
+
+struct bookings {
+	struct booking *items;
+	size_t count;
+};
+
+struct live_pods {
+	struct pod_name *items;
+	size_t count;
+	bool known; /* until then, any pod may be alive */
+};
+
+void bookings_add(struct bookings *bookings, const char *gpu, const struct pod_name *pod); /* once */
+void bookings_clear(struct bookings *bookings);
+bool bookings_equal(const struct bookings *a, const struct bookings *b);
+bool bookings_include(const struct bookings *bookings, const char *gpu);
+
+/* Returns whether that is news. */
+bool live_pods_set(struct live_pods *pods, const struct pod_name *pod, bool alive);
+
+/* The caller clears the result. */
+struct bookings usage_join(const struct bookings *listed, const struct bookings *checkpointed,
+                           const struct live_pods *pods);
+
+/* Whether the kubelet may still be keeping a GPU for a pod that has ended. */
+bool usage_may_be_stale(const struct bookings *bookings, const struct live_pods *pods);
+
+/* Whether `id` is the UUID of a whole GPU, and not a replica, a MIG instance or GKE's "nvidia0". */
+bool is_gpu_uuid(const char *id);
+
+/* A booking whose ID does not say which of our GPUs it occupies, or NULL. */
+const struct booking *usage_find_foreign(const struct bookings *usage);
