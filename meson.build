@@ -31,8 +31,7 @@ if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
 endif
 
 subdir('src')
-executable('gpusteward', 'src/main.c', dependencies: [agent, cli], install: true)
-install_symlink('kubectl-gpu', install_dir: get_option('bindir'), pointing_to: 'gpusteward')
+executable('gpusteward', 'src/main.c', dependencies: [agent, cli])
 
 if get_option('sim')
   subdir('sim')

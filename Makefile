@@ -1,0 +1,71 @@
+# A thin front for Meson and the scripts. Every target installs what it needs: see scripts/setup.sh.
+
+PREFIX ?= /usr/local
+PYTHON := /usr/bin/python3
+IN_LAB := sim/lab run --
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+export PYTHONDONTWRITEBYTECODE := 1
+
+C_FILES = $(shell find src sim tests -name '*.[ch]')
+TIDY_FILES = $(shell find src sim tests -name '*.c')
+
+.PHONY: build install image demo lab test unit-test bench lint format clean lab-setup sanitized-build
+.NOTPARALLEL:
+
+build:
+	@scripts/setup.sh build
+	@test -f build/build.ninja || meson setup build -Dsim=true >/dev/null
+	ninja -C build
+
+install: build
+	install -D build/gpusteward $(DESTDIR)$(PREFIX)/bin/gpusteward
+	ln -sf gpusteward $(DESTDIR)$(PREFIX)/bin/kubectl-gpu
+
+image: build
+	$(PYTHON) scripts/image.py build/gpusteward build/gpusteward-image.tar
+
+lab-setup: image
+	@scripts/setup.sh lab
+
+demo: lab-setup
+	@$(IN_LAB) $(PYTHON) -m scenes.demo
+
+lab: lab-setup
+	@$(IN_LAB) $(PYTHON) -m scenes.shell
+
+bench: lab-setup
+	@$(IN_LAB) $(PYTHON) bench/run.py $(BENCH_FLAGS)
+
+# The tests compile against NVIDIA's header, which comes with the lab's tools.
+sanitized-build:
+	@scripts/setup.sh build lab
+	@test -f build-asan/build.ninja || meson setup build-asan -Dsim=true -Dtests=true -Dwerror=true \
+		-Db_sanitize=address,undefined -Doptimization=1 >/dev/null
+	ninja -C build-asan
+
+unit-test: sanitized-build
+	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 meson test -C build-asan --print-errorlogs
+
+test: unit-test lab-setup
+	$(IN_LAB) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+lint:
+	@scripts/setup.sh build lint lab
+	@test -f build-lint/build.ninja || meson setup build-lint -Dsim=true -Dtests=true -Dwerror=true >/dev/null
+	ninja -C build-lint
+	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
+	@echo clang-tidy; printf '%s\n' $(TIDY_FILES) | xargs -P "$$(nproc)" -n 4 \
+		clang-tidy --quiet -p build-lint --extra-arg=-fno-caret-diagnostics
+	shellcheck .ci/run scripts/*.sh
+	ruff check --quiet .
+	ruff format --quiet --check .
+	mypy
+	helm lint --quiet --strict deploy/chart
+
+format:
+	@scripts/setup.sh lint
+	@clang-format -i $(C_FILES)
+	ruff format .
+
+clean:
+	rm -rf build build-asan build-lint

@@ -1,0 +1,10 @@
+# Bind this to whoever should run `gpusteward status`. It shows the names of pods in every namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gpusteward-viewer
+  labels: {{- include "gpusteward.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [gpusteward.io]
+    resources: [gpunodes]
+    verbs: [get, list, watch]
