@@ -115,11 +115,14 @@ class Cluster:
     def start_api_server(self) -> None:
         self._spawn("kube-apiserver", self._api_server_flags())
         self._wait_for("the API server", self.api.is_ready)
+        self._start_controllers()
 
     def stop_api_server(self) -> None:
         """Kills it, so that connections are reset and new ones refused."""
-        if process := self._daemons.pop("kube-apiserver", None):
-            kill(process)
+        # Left running, the other two would back off, and stay away long after it has returned.
+        for program in ("kube-apiserver", "kube-scheduler", "kube-controller-manager"):
+            if process := self._daemons.pop(program, None):
+                kill(process)
 
     def _start(self) -> None:
         self._spawn("etcd", _ETCD_FLAGS)
@@ -134,7 +137,10 @@ class Cluster:
         (_STATE / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
         self._images = images.build(_STATE)
         self.start_api_server()
+        for needed_by_pods in ("serviceaccounts/default", "configmaps/kube-root-ca.crt"):
+            self._wait_for_object(f"/api/v1/namespaces/default/{needed_by_pods}")
 
+    def _start_controllers(self) -> None:
         controllers: dict[str, dict[str, object]] = {
             "kube-scheduler": {},
             "kube-controller-manager": {
@@ -149,8 +155,6 @@ class Cluster:
             kubeconfig = self.kubeconfig_for(f"system:{name}", ["system:masters"])
             common = {"kubeconfig": kubeconfig, "leader-elect": "false", "secure-port": 0}
             self._spawn(name, {**common, "kube-api-qps": 200, "kube-api-burst": 400, **flags})
-        for needed_by_pods in ("serviceaccounts/default", "configmaps/kube-root-ca.crt"):
-            self._wait_for_object(f"/api/v1/namespaces/default/{needed_by_pods}")
 
     def _stop(self) -> None:
         while self._daemons:
