@@ -47,7 +47,8 @@ unit-test: sanitized-build
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 meson test -C build-asan --print-errorlogs
 
 test: unit-test lab-setup
-	$(IN_LAB) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+	$(IN_LAB) $(PYTHON) -m pytest tests/client tests/sim
+	$(IN_LAB) $(PYTHON) -m pytest tests/e2e
 
 lint:
 	@scripts/setup.sh build lint lab

@@ -74,10 +74,8 @@ static struct condition probed(const struct hardware *hardware, const struct gpu
 	switch (gpu->verdict) {
 	case VERDICT_NONE:
 		if (gpu->fault[0])
-			return condition(
-				PHASE_STARTING, "CannotProbe",
-				"The probe cannot run: %s. It needs root, and in a pod, privileged: true.",
-				gpu->fault);
+			return condition(PHASE_STARTING, "CannotProbe", "The GPU cannot be probed: %s.",
+			                 gpu->fault);
 		return condition(
 			PHASE_STARTING, "Probing",
 			"The driver has the GPU and is being asked about it. Wait: a cold GPU takes some "

@@ -119,6 +119,8 @@ static void judge(struct gpu *gpu, const struct probe_finding *finding, const st
 		pass(gpu, interval, now);
 	} else if (finding->state == FINDING_FAILED) {
 		condemn(gpu, VERDICT_FAILED, finding->error, now);
+	} else if (finding->state == FINDING_SKIPPED) {
+		retry(gpu, gpu->verdict, finding->error, now);
 	} else if (report->end == PROBE_NOT_RUN) {
 		retry(gpu, gpu->verdict, report->error, now);
 	} else if (report->end == PROBE_DRIVER_UNUSABLE) {

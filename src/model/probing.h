@@ -26,6 +26,7 @@ struct probe_plan {
 enum finding_state {
 	FINDING_NONE,
 	FINDING_UNDER_WAY, /* the probe was dealing with this GPU, and no other, when it ended */
+	FINDING_SKIPPED,   /* no fault of the GPU */
 	FINDING_HEALTHY,
 	FINDING_FAILED,
 };

@@ -11,7 +11,7 @@ import pytest
 from scripted import PATIENCE, Proxy, Server
 
 ROOT = Path(__file__).resolve().parents[2]
-DRIVER = ROOT / os.environ.get("GPUSTEWARD_TEST_BUILD", "build-asan") / "tests/unit/kube/kube-driver"
+DRIVER = ROOT / os.environ.get("GPUSTEWARD_TEST_BUILD", "build-asan") / "tests/unit/kube-driver"
 
 
 class Driver:

@@ -1,13 +1,28 @@
 cmocka = dependency('cmocka')
+nvidia_header = declare_dependency(compile_args: ['-isystem', meson.project_source_root() / '.tools/include'])
 
-# Each folder holds the tests of the folder of src/ with the same name, and lists them in `unit_tests`.
-unit_tests = {}
-subdir('kube')
+# Each folder holds the tests of the folder of src/ with the same name: what they link, and their names.
+suites = {
+  'base': [base, ['command', 'file', 'job', 'text']],
+  'model': [model, ['claim', 'grant', 'inventory', 'listing', 'modules', 'probing']],
+  'host': [[host, nvidia_header], ['driver', 'nvml_header', 'parsers']],
+  'grpc': [kubelet, ['grpc']],
+  'kubelet': [kubelet, ['checkpoint']],
+  'kube': [kube, ['config', 'explain', 'objects', 'proxy', 'splitter', 'yaml']],
+  'agent': [agent, ['state']],
+}
 
-foreach name, parts : unit_tests
-  test(
-    name,
-    executable('test-' + name, parts['sources'], dependencies: [cmocka, parts['dependencies']], include_directories: '.'),
-    timeout: 120,
-  )
+foreach folder, suite : suites
+  foreach name : suite[1]
+    program = executable(
+      'test-@0@-@1@'.format(folder, name),
+      folder / 'test_@0@.c'.format(name),
+      c_args: '-DUNIT_SOURCE_DIR="@0@"'.format(meson.current_source_dir()),
+      dependencies: [cmocka, suite[0]],
+    )
+    test(folder / name, program, timeout: 120)
+  endforeach
 endforeach
+
+# The program that the tests in tests/client drive.
+executable('kube-driver', '../client/driver.c', dependencies: kube)

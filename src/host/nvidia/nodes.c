@@ -129,7 +129,7 @@ int nvidia_enter_dev(const char *host_root, const struct driver *driver, const i
 		/* An ordinary user on the host already sees the right nodes, and cannot make any. */
 		if (errno == EPERM && read_only && streq(live.text, "/dev"))
 			return 0;
-		return error_errno(err, "cannot enter a mount namespace");
+		return error_errno(err, "that takes root, and in a pod, privileged: true; unshare failed");
 	}
 	/* Nothing that follows may reach the host, whose mounts are usually shared. */
 	if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)

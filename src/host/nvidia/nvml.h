@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "host/nvidia/nvml_functions.h"
 
 /* A test holds these declarations against NVIDIA's header. */
 
 enum nvml_code {
 	NVML_OK = 0,
-	NVML_NO_PERMISSION = 4,
 	NVML_DRIVER_NOT_LOADED = 9,
 	NVML_LIBRARY_NOT_FOUND = 12,
 	NVML_FUNCTION_NOT_FOUND = 13,
@@ -27,22 +27,6 @@ struct nvml_device;
 struct nvml_memory {
 	unsigned long long total, free, used;
 };
-
-/* X(required, member, symbol, result, parameters). Old drivers lack some; only identity is required. */
-#define NVML_FUNCTIONS(X)                                                                                    \
-	X(true, init, nvmlInit_v2, enum nvml_code, (void))                                                   \
-	X(true, shutdown, nvmlShutdown, enum nvml_code, (void))                                              \
-	X(true, find, nvmlDeviceGetHandleByPciBusId_v2, enum nvml_code,                                      \
-	  (const char *, struct nvml_device **))                                                             \
-	X(true, get_uuid, nvmlDeviceGetUUID, enum nvml_code, (struct nvml_device *, char *, unsigned))       \
-	X(false, get_name, nvmlDeviceGetName, enum nvml_code, (struct nvml_device *, char *, unsigned))      \
-	X(false, get_memory, nvmlDeviceGetMemoryInfo, enum nvml_code,                                        \
-	  (struct nvml_device *, struct nvml_memory *))                                                      \
-	X(false, get_persistence, nvmlDeviceGetPersistenceMode, enum nvml_code,                              \
-	  (struct nvml_device *, enum nvml_switch *))                                                        \
-	X(false, set_persistence, nvmlDeviceSetPersistenceMode, enum nvml_code,                              \
-	  (struct nvml_device *, enum nvml_switch))                                                          \
-	X(false, explain, nvmlErrorString, const char *, (enum nvml_code))
 
 struct nvml {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */

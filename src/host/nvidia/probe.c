@@ -39,6 +39,13 @@ static enum finding_state prepare(const struct probe_request *request, const str
 		error_set(&err, 0, "The driver gives no device minor in %s", information.text);
 		return fail(finding, err.text);
 	}
+	struct path node = path_format("%s/nvidia%d", request->driver->dev, finding->details.minor);
+	if (request->read_only && !path_exists(path_under(request->host_root, node.text).text)) {
+		TEXT_FORMAT(finding->error,
+		            "its device node %s is missing; the agent makes it, and so does nvidia-smi",
+		            node.text);
+		return FINDING_SKIPPED;
+	}
 	if (!request->read_only &&
 	    nvidia_make_gpu_node(request->host_root, request->driver, finding->details.minor, &err) < 0) {
 		error_wrap(&err, 0, "The GPU has no device node");
@@ -117,7 +124,7 @@ static void ask_nvml(const struct probe_request *request, struct probe_report *r
 	for (size_t i = 0; i < request->plan->count; i++) {
 		struct probe_finding *finding = &report->findings[i];
 
-		if (finding->state == FINDING_FAILED)
+		if (finding->state != FINDING_NONE)
 			continue;
 		begin(finding);
 		finding->state = examine(&nvml, &request->plan->targets[i], finding);
@@ -139,7 +146,7 @@ static void probe(const void *input, void *result)
 
 		begin(finding);
 		finding->state = prepare(request, &request->plan->targets[i], finding);
-		if (finding->state != FINDING_FAILED)
+		if (finding->state == FINDING_NONE)
 			minors[n_minors++] = finding->details.minor;
 	}
 	if (n_minors == 0)

@@ -1,0 +1,171 @@
+"""`make bench`: hot-plug delay, memory and idle CPU with 8 simulated GPUs. See docs/performance.md."""
+
+import argparse
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import usage
+from hotplug import GPUS, plug_and_restart, plug_and_run
+
+from gpulab import Cluster, Node, wait_for
+from gpulab.support import Process
+from scenes.product import BINARY, View, install
+
+# The library is on the loader's path, the device nodes go to pods, and labels go to a file.
+PLUGIN_FLAGS = ["--pass-device-specs"]
+LABELLER_FLAGS = ["--use-node-feature-api=false", "--output-file=/run/labels"]
+
+
+class Report:
+    def __init__(self) -> None:
+        self.rows: list[tuple[str, str, str]] = []
+        self.missed = False
+
+    def add(self, name: str, value: str, goal: str = "", met: bool = True) -> None:
+        self.rows.append((name, value, f"{goal}: {'met' if met else 'MISSED'}" if goal else ""))
+        self.missed |= not met
+
+    def show(self) -> None:
+        widths = [max(len(row[column]) for row in self.rows) for column in range(2)]
+        for name, value, goal in self.rows:
+            print(f"{name:{widths[0]}}   {value:{widths[1]}}   {goal}".rstrip())
+
+
+class Peer:
+    """Another device plugin, and perhaps its labeller, on a node of their own."""
+
+    def __init__(self, cluster: Cluster, plugin: Path, labeller: Path | None) -> None:
+        self._plugin_path, self._labeller_path = plugin, labeller
+        self.node = add_gpu_node(cluster, "peer", [plugin, *([labeller] if labeller else [])])
+        self.plugin: Process | None = None
+        self.restart()
+        View(cluster, self.node).await_count(GPUS - 1, GPUS - 1)
+
+    def restart(self) -> None:
+        self.node.gpus.make_device_nodes()
+        if self.plugin:
+            self.plugin.kill()
+            self.plugin.wait()
+        self.plugin = self.node.spawn([self._plugin_path, *PLUGIN_FLAGS])
+
+    def settle(self) -> dict[str, int]:
+        """Runs everything with all GPUs in. Returns the process IDs by name."""
+        self.node.gpus.plug()
+        self.restart()
+        assert self.plugin
+        pids = {self._plugin_path.name: self.plugin.pid}
+        if self._labeller_path:
+            pids[self._labeller_path.name] = self.node.spawn([self._labeller_path, *LABELLER_FLAGS]).pid
+            wait_for("the peer's labels", self.node.path("/run/labels").exists)
+        return pids
+
+
+def add_gpu_node(cluster: Cluster, name: str, shared: list[Path]) -> Node:
+    node = cluster.add_node(name, labels={"plugin": name}, shared={each.parent for each in shared})
+    for _ in range(GPUS - 1):
+        node.gpus.plug()
+    node.gpus.install_driver(load=True)
+    return node
+
+
+def spread(delays: list[float]) -> str:
+    low, median, high = 1000 * min(delays), 1000 * statistics.median(delays), 1000 * max(delays)
+    return f"{median:.0f} ms ({low:.0f} to {high:.0f}, {len(delays)} runs)"
+
+
+def measure_idle(report: Report, agent: int, others: dict[str, int], seconds: float) -> None:
+    def readings() -> list[float]:
+        return [
+            usage.own_seconds(agent),
+            usage.children_seconds(agent),
+            *map(usage.own_seconds, others.values()),
+        ]
+
+    before = readings()
+    time.sleep(seconds)
+    own, children, *theirs = (100 * (b - a) / seconds for a, b in zip(before, readings(), strict=True))
+
+    memory = usage.memory(agent)
+    report.add("agent, resident", f"{memory.resident:.1f} MiB", "at most 16", memory.resident <= 16)
+    report.add("agent, anonymous", f"{memory.anonymous:.1f} MiB", "at most 4", memory.anonymous <= 4)
+    report.add(
+        "idle CPU, with children", f"{own + children:.3f}% of a core", "under 0.1", own + children < 0.1
+    )
+    report.add("  of that, probes and scans", f"{children:.3f}% of a core")
+    for (name, pid), share in zip(others.items(), theirs, strict=True):
+        memory = usage.memory(pid)
+        report.add(name, f"{memory.resident:.1f} MiB resident, {memory.anonymous:.1f} anonymous")
+        report.add(f"{name}, idle CPU", f"{share:.3f}% of a core")
+
+
+def measure_probe(report: Report, node: Node) -> None:
+    """A probe lives for milliseconds, so it is held at its last GPU, where it is largest."""
+    last = node.gpus.all()[-1]
+    node.gpus.hang(last, "query")
+    probe = wait_for("the next probe", lambda: node.gpus.get(last).holders, timeout=90)[0]
+    time.sleep(1)
+    memory = usage.memory(probe)
+    node.gpus.hang(last, None)
+    report.add("probe, while it runs", f"{memory.resident:.1f} MiB resident, {memory.private:.1f} its own")
+
+
+def parse_arguments() -> argparse.Namespace:
+    def program(text: str) -> Path:
+        if not os.path.isfile(text) or not os.access(text, os.X_OK):
+            raise argparse.ArgumentTypeError(f"{text} is not an executable file")
+        return Path(text).resolve()
+
+    parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
+    parser.add_argument("--cycles", type=int, default=100, help="of plugging a GPU and running a pod on it")
+    parser.add_argument("--idle-seconds", type=float, default=180)
+    parser.add_argument("--peer", type=program, help="NVIDIA's nvidia-device-plugin, to measure beside ours")
+    parser.add_argument("--peer-labeller", type=program, help="its gpu-feature-discovery")
+    parser.add_argument("--peer-runs", type=int, default=12)
+    arguments = parser.parse_args()
+    if min(arguments.cycles, arguments.idle_seconds, arguments.peer_runs) <= 0:
+        parser.error("counts and times must be positive")
+    if arguments.peer_labeller and not arguments.peer:
+        parser.error("--peer-labeller needs --peer")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    report = Report()
+    with Cluster() as cluster:
+        install(cluster, "agent.nodeSelector.plugin=ours")
+        node = add_gpu_node(cluster, "ours", [])
+        View(cluster, node).await_count(GPUS - 1, GPUS - 1)
+
+        print(f"Plugging a GPU and running a pod on it, {arguments.cycles} times...", flush=True)
+        delays, rejected = plug_and_run(cluster, node, arguments.cycles)
+        median = statistics.median(delays)
+        report.add("bind to allocatable", spread(delays), "at most 100", median <= 0.1)
+        report.add("pods rejected", f"{rejected} of {arguments.cycles}", "none", rejected == 0)
+
+        others = {}
+        if arguments.peer:
+            print(f"Plugging a GPU and restarting the peer, {arguments.peer_runs} times...", flush=True)
+            peer = Peer(cluster, arguments.peer, arguments.peer_labeller)
+            theirs = plug_and_restart(cluster, peer.node, peer.restart, arguments.peer_runs)
+            ratio = statistics.median(theirs) / median
+            report.add("the peer, restarted at once", spread(theirs))
+            report.add("  times ours", f"{ratio:.0f}", "over 60", ratio > 60)
+            others = peer.settle()
+            View(cluster, peer.node).await_count(GPUS, GPUS)
+
+        print(f"Idling for {arguments.idle_seconds:g} s...", flush=True)
+        View(cluster, node).await_gpu(node.gpus.plug(), "Ready")
+        measure_idle(report, node.processes(BINARY.name)[0], others, arguments.idle_seconds)
+        measure_probe(report, node)
+
+    print(f"\n{GPUS} simulated GPUs, a real kubelet, {os.cpu_count()} cores:")
+    report.show()
+    return int(report.missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

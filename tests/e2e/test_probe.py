@@ -1,0 +1,95 @@
+"""The probe: short-lived, and no GPU's trouble hides another."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from gpulab import wait_for
+
+
+def test_the_agent_never_loads_nvml_and_holds_no_gpu_between_probes(host):
+    host.start_agent()
+    (gpu,) = host.ready_gpus(1)
+
+    wait_for("the probe to end", lambda: not host.node.processes("gpu-probe"))
+
+    agent = Path(f"/proc/{host.agent_pid()}")
+    assert host.gpus.get(gpu).holders == []
+    assert "nvidia" not in (agent / "maps").read_text()
+    assert not [fd for fd in (agent / "fd").iterdir() if "nvidia" in os.path.realpath(fd)]
+
+
+@pytest.mark.parametrize("at", ["open", "query"])
+def test_a_gpu_that_hangs_the_probe_does_not_hide_the_others(host, at):
+    first, hung, last = (host.gpus.plug() for _ in range(3))
+    host.gpus.hang(hung, at)
+
+    host.start_service("--probe-timeout=3s")
+
+    assert "did not answer within 3s" in host.await_gpu(hung, "Unhealthy", "ProbeTimedOut")["message"]
+    for gpu in first, last, *host.ready_gpus(1):
+        host.await_gpu(gpu, "Ready")
+    wait_for("the other three to be allocatable", lambda: host.count()[1] == 3)
+    host.gpus.hang(hung, None)
+    host.await_count(4, 4)
+
+
+def test_the_kubelet_is_answered_while_a_probe_hangs(host):
+    host.start_service("--probe-timeout=10m", "--probe-interval=100ms")
+    (gpu,) = host.ready_gpus(1)
+    host.gpus.hang(gpu, "query")
+    hung_probe = wait_for("a probe to hang", lambda: host.gpus.get(gpu).holders)
+
+    host.pod("user").await_running()
+
+    assert hung_probe and host.node.processes("gpu-probe")
+
+
+def test_a_failing_gpu_is_withdrawn_alone_and_returns(host):
+    host.start_service("--probe-interval=200ms")
+    bad, good = host.ready_gpus(2)
+
+    host.gpus.fault(bad, 15)
+
+    assert "error 15" in host.await_gpu(bad, "Unhealthy", "ProbeFailed")["message"]
+    host.await_count(2, 1)
+    assert host.gpu(good)["phase"] == "Ready"
+    assert bad.uuid in host.await_event("GPUUnhealthy")["message"]
+    host.gpus.fault(bad, 0)
+    host.await_count(2, 2)
+
+
+def test_a_cold_gpu_is_paid_for_once(host):
+    host.gpus.configure(cold_start_seconds=2)
+    host.start_service("--probe-interval=100ms")
+    gpu = host.gpus.plug()
+
+    host.await_gpu(gpu, "Ready")
+    host.await_probes(gpu, 5)
+
+    assert "Wait" in host.await_event("GPUStarting")["message"]
+    assert (host.gpus.get(gpu).cold_starts, host.gpus.get(gpu).persistence) == (1, True)
+    assert '"persistence": "ours"' in host.node.path("/var/lib/gpusteward/state.json").read_text()
+
+
+def test_a_gpu_that_refuses_persistence_is_left_in_peace(host):
+    host.start_service("--probe-interval=100ms")
+    (warm,) = host.ready_gpus(1)
+    host.gpus.configure(persistence_error=3)
+    (cold,) = host.ready_gpus(1)
+    host.await_probes(warm, 5)
+    opens = host.gpus.get(cold).opens
+
+    host.await_probes(warm, 10)
+
+    assert host.gpus.get(cold).opens == opens
+    assert host.gpu(cold)["phase"] == "Ready"
+
+
+def test_persistence_mode_can_be_left_alone(host):
+    host.start_service("--persistence-mode=false")
+
+    (gpu,) = host.ready_gpus(1)
+
+    assert not gpu.persistence

@@ -1,0 +1,99 @@
+#include "model/grant.h"
+#include "model/node.h"
+#include "model/usage.h"
+
+static void test_a_grant_names_links_and_the_links_name_the_nodes(void **state)
+{
+	struct node *node = *state;
+	CLEANUP(grant_clear) struct grant grant = { 0 };
+	struct error err;
+
+	TEXT_COPY(node->survey.driver.dev, "/run/nvidia/driver/dev");
+	node->survey.driver.files[node->survey.driver.n_files++] =
+		(struct driver_file){ "/usr/local/nvidia/lib64/libcuda.so.1", "/lib/libcuda.so.580.1" };
+	node_add_ready(node, SLOT_1, UUID_A, 4);
+	node_add_ready(node, SLOT_2, UUID_B, 0);
+
+	assert_int_equal(
+		grant_make(&node->hardware, LIBRARIES_AUTO, (char *[]){ UUID_A, UUID_B }, 2, &grant, &err),
+		0);
+	assert_string_equal(grant.visible_devices, UUID_A "," UUID_B);
+	assert_string_equal(grant.devices.items[0].name, "/dev/nvidia4");
+	assert_string_equal(grant.devices.items[0].target, GPU_LINK_DIRECTORY "/" UUID_A);
+	assert_string_equal(grant.devices.items[2].target, "/run/nvidia/driver/dev/nvidiactl");
+	assert_string_equal(grant.mounts.items[0].target, DRIVER_LINK_DIRECTORY "/libcuda.so.1");
+
+	node_pull(node, SLOT_2);
+	CLEANUP(path_pairs_clear) struct path_pairs links = grant_gpu_links(&node->hardware);
+	assert_int_equal(links.count, 1);
+	assert_string_equal(links.items[0].target, "/run/nvidia/driver/dev/nvidia4");
+}
+
+static void test_a_gpu_that_is_not_ready_or_has_no_link_is_refused(void **state)
+{
+	struct node *node = *state;
+	CLEANUP(grant_clear) struct grant grant = { 0 };
+	struct error err;
+
+	node_add_ready(node, SLOT_1, UUID_A, 0);
+	TEXT_COPY(node->hardware.link_failure, "No space left on device");
+
+	assert_true(grant_make(&node->hardware, LIBRARIES_AUTO, (char *[]){ UUID_A }, 1, &grant, &err) < 0);
+	assert_contains(err.text, "is Unhealthy: Pods cannot be given the GPU: No space left");
+}
+
+static void test_the_toolkit_brings_the_libraries_except_on_gke(void **state)
+{
+	struct driver *driver = &((struct node *)*state)->survey.driver;
+
+	assert_int_equal(library_source(LIBRARIES_AUTO, driver), LIBRARIES_MOUNTS);
+	driver->has_toolkit = true;
+	assert_int_equal(library_source(LIBRARIES_AUTO, driver), LIBRARIES_TOOLKIT);
+	assert_int_equal(library_source(LIBRARIES_MOUNTS, driver), LIBRARIES_MOUNTS);
+	driver->kind = DRIVER_DIRECTORY;
+	assert_int_equal(library_source(LIBRARIES_AUTO, driver), LIBRARIES_MOUNTS);
+}
+
+static void test_usage_has_init_containers_but_not_ended_pods(void **state)
+{
+	struct pod_name trainer = { "uid-1", "ml", "trainer" }, preparer = { "uid-2", "ml", "preparer" };
+	struct bookings listed = { (struct booking[]){ { UUID_A, { "", "ml", "trainer" } } }, 1 };
+	struct bookings checkpointed = { (struct booking[]){ { UUID_C, { "uid-ended" } },
+		                                             { UUID_B, { "uid-2" } },
+		                                             { UUID_A, { "uid-1" } } },
+		                         3 };
+	struct live_pods pods = { (struct pod_name[]){ trainer, preparer }, 2, true };
+
+	CLEANUP(bookings_clear) struct bookings usage = usage_join(&listed, &checkpointed, &pods);
+	assert_true(bookings_equal(
+		&usage,
+		&(struct bookings){ (struct booking[]){ { UUID_A, trainer }, { UUID_B, preparer } }, 2 }));
+	assert_true(usage_may_be_stale(&checkpointed, &pods));
+	assert_false(usage_may_be_stale(&listed, &pods));
+
+	CLEANUP(bookings_clear)
+	struct bookings blind = usage_join(&listed, &checkpointed, &(struct live_pods){ 0 });
+	assert_true(bookings_include(&blind, UUID_C));
+}
+
+static void test_only_a_plain_uuid_is_ours(void **state)
+{
+	assert_true(is_gpu_uuid(UUID_A));
+	assert_false(is_gpu_uuid(UUID_A "::0"));
+	assert_false(is_gpu_uuid("MIG-aaaa"));
+	assert_false(is_gpu_uuid("GPU-"));
+	assert_false(is_gpu_uuid("GPU-../../etc"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		NODE_TEST(test_a_grant_names_links_and_the_links_name_the_nodes),
+		NODE_TEST(test_a_gpu_that_is_not_ready_or_has_no_link_is_refused),
+		NODE_TEST(test_the_toolkit_brings_the_libraries_except_on_gke),
+		NODE_TEST(test_usage_has_init_containers_but_not_ended_pods),
+		NODE_TEST(test_only_a_plain_uuid_is_ours),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

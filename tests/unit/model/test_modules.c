@@ -1,0 +1,120 @@
+#include "model/node.h"
+
+static void unload(struct node *node)
+{
+	node->survey.driver.module_loaded = node->survey.driver.uvm_loaded = false;
+	node->survey.driver.module_version[0] = '\0';
+	FOR_EACH(pci, node->survey.gpus, node->survey.n_gpus) {
+		pci->driver[0] = '\0';
+		pci->binding = 0;
+	}
+	node_survey(node);
+}
+
+static usec_t load_at(const struct node *node)
+{
+	return modules_load_at(&node->hardware.modules, &node->hardware.driver, &node->hardware.inventory);
+}
+
+static void test_modules_are_loaded_for_a_gpu_that_no_other_driver_has(void **state)
+{
+	struct node *node = *state;
+
+	unload(node);
+	assert_int_equal(load_at(node), NEVER);
+	node_plug(node, SLOT_1, "vfio-pci");
+	assert_int_equal(load_at(node), NEVER);
+	node_plug(node, SLOT_2, "");
+	assert_true(load_at(node) <= node->now);
+
+	node->survey.driver.modprobe[0] = '\0';
+	node_survey(node);
+	assert_int_equal(load_at(node), NEVER);
+	assert_contains(node_condition_of(node, SLOT_2).message, "has no modprobe");
+}
+
+static void test_a_failure_is_shown_and_retried_ever_more_slowly(void **state)
+{
+	struct node *node = *state;
+
+	unload(node);
+	node_plug(node, SLOT_1, "");
+	modules_note_attempt(&node->hardware.modules, "Key was rejected by service", false, node->now);
+	modules_note_attempt(&node->hardware.modules, "Key was rejected by service", false, node->now);
+	node_survey(node);
+
+	assert_reason(node, SLOT_1, "ModuleLoadFailed");
+	assert_contains(node_condition_of(node, SLOT_1).message, "Key was rejected");
+	assert_int_equal(load_at(node), node->now + 4 * SECOND);
+}
+
+static void test_unloaded_modules_are_left_alone_until_another_version_is_installed(void **state)
+{
+	struct node *node = *state;
+
+	node_add_ready(node, SLOT_1, UUID_A, 0);
+	node->survey.driver.uvm_loaded = false;
+	node_survey(node);
+	assert_int_equal(load_at(node), NEVER);
+	unload(node);
+	assert_int_equal(load_at(node), NEVER);
+	assert_reason(node, UUID_A, "ModuleUnloaded");
+
+	TEXT_COPY(node->survey.driver.version, "595.2");
+	node_survey(node);
+	assert_true(load_at(node) <= node->now);
+}
+
+static void test_unloaded_modules_are_loaded_for_a_gpu_that_arrives(void **state)
+{
+	struct node *node = *state;
+
+	node_add_ready(node, SLOT_1, UUID_A, 0);
+	node_pull(node, SLOT_1);
+	unload(node);
+	node_plug(node, SLOT_1, "");
+
+	assert_true(load_at(node) <= node->now);
+}
+
+static void test_a_new_uvm_is_not_loaded_beside_an_old_module(void **state)
+{
+	struct node *node = *state;
+
+	node->survey.driver.uvm_loaded = false;
+	TEXT_COPY(node->survey.driver.version, "595.2");
+	node_plug(node, SLOT_1, NVIDIA_MODULE);
+
+	assert_int_equal(load_at(node), NEVER);
+	assert_reason(node, SLOT_1, "DriverMismatch");
+	assert_int_equal(node_begin_probe(node), 0);
+}
+
+static void test_the_node_is_ready_with_one_gpu_and_names_the_first_that_is_not(void **state)
+{
+	struct node *node = *state;
+
+	assert_string_equal(node_readiness(&node->hardware).reason, "NoGPU");
+	node_plug(node, SLOT_2, "");
+	assert_string_equal(node_readiness(&node->hardware).reason, "NotBound");
+	node_add_ready(node, SLOT_1, UUID_A, 0);
+	struct readiness readiness = node_readiness(&node->hardware);
+	assert_string_equal(readiness.reason, "SomeGPUsReady");
+	assert_contains(readiness.message, "1 of 2 ready. " SLOT_2 " is NoDriver");
+	node_pull(node, SLOT_2);
+	assert_string_equal(node_readiness(&node->hardware).reason, "AllGPUsReady");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		NODE_TEST(test_modules_are_loaded_for_a_gpu_that_no_other_driver_has),
+		NODE_TEST(test_a_failure_is_shown_and_retried_ever_more_slowly),
+		NODE_TEST(test_unloaded_modules_are_left_alone_until_another_version_is_installed),
+		NODE_TEST(test_unloaded_modules_are_loaded_for_a_gpu_that_arrives),
+		NODE_TEST(test_a_new_uvm_is_not_loaded_beside_an_old_module),
+		NODE_TEST(test_the_node_is_ready_with_one_gpu_and_names_the_first_that_is_not),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
