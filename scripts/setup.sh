@@ -108,17 +108,17 @@ installed() {
 	esac
 }
 
-# Unpacks a Debian package under .tools/deb. Installing it could start a service, or replace the container
-# runtime or the busybox that the machine depends on.
+# unpack_package PACKAGE [DIRECTORY] unpacks a Debian package, by default under .tools/deb. Installing it could
+# start a service, or replace the container runtime, the busybox or the kernel that the machine depends on.
 unpack_package() {
-	local package=$1
+	local package=$1 directory=${2:-$tools/deb}
 	have apt-get || die "install your system's equivalent of the Debian package $package"
 	say "unpacking $package"
 	if ! (cd "$scratch" && apt-get download -qq "$package" 2>/dev/null); then
 		apt_update_once
 		(cd "$scratch" && apt-get download -qq "$package")
 	fi
-	dpkg -x "$scratch/$package"_*.deb "$tools/deb"
+	dpkg -x "$scratch/$package"_*.deb "$directory"
 }
 
 link_from_package() {
@@ -261,6 +261,68 @@ need_cni_plugins() {
 	ln -sfn "$(dirname "$(find "$tools/deb" -name ptp -type f -print -quit)")" "$tools/cni"
 }
 
+# Prints the release, such as 6.1.0-40-amd64, that Debian's or Ubuntu's kernel metapackage stands for.
+distribution_kernel() {
+	apt-cache depends linux-image-amd64 linux-image-generic 2>/dev/null |
+		awk 'sub(/^ *Depends: linux-image-/, "") && /^[0-9]/ && !found++' || true
+}
+
+# keep_module TREE DESTINATION NAME copies a module and those that it needs, and lists them in loading order.
+keep_module() {
+	local tree=$1 destination=$2 name=${3//-/_} file dependency
+	local kept=$destination/$name.ko pattern=${name//_/[-_]}
+	if [[ -f $kept ]] || grep -q "/$pattern\.ko$" "$tree/modules.builtin"; then
+		return
+	fi
+	file=$(find "$tree" -name "$pattern.ko*" -print -quit)
+	case $file in
+	*.ko) cp "$file" "$kept" ;;
+	*.ko.xz) need_packages xz-utils=xz && xz -dc "$file" >"$kept" ;;
+	*.ko.zst) need_packages zstd=zstd && zstd -qdc "$file" >"$kept" ;;
+	*) die "the distribution's kernel has no module $name" ;;
+	esac
+	for dependency in $(sed -zn 's/^depends=//p' "$kept" | tr ',\0' '  '); do
+		keep_module "$tree" "$destination" "$dependency"
+	done
+	echo "$name" >>"$destination/order"
+}
+
+need_guest_kernel() {
+	local unpacked=$scratch/kernel partial=$tools/guest.partial release package tree module
+	[[ ! -d $tools/guest ]] || return 0
+	# Old lists name a kernel that the mirrors have dropped.
+	apt_update_once
+	release=$(distribution_kernel)
+	[[ -n $release ]] || die "apt knows neither linux-image-amd64 nor linux-image-generic"
+	# Ubuntu splits a kernel into three packages.
+	for package in linux-{image,modules,modules-extra}-"$release"; do
+		if [[ -n $(apt-cache show "$package" 2>/dev/null) ]]; then
+			unpack_package "$package" "$unpacked"
+		fi
+	done
+
+	rm -rf "$partial"
+	install -D -m 644 "$unpacked/boot/vmlinuz-$release" "$partial/vmlinuz"
+	mkdir "$partial/modules"
+	tree=$(dirname "$(find "$unpacked" -name modules.builtin -print -quit)")
+	for module in virtio_pci virtio_net bochs; do
+		keep_module "$tree" "$partial/modules" "$module"
+	done
+	mv "$partial" "$tools/guest"
+}
+
+# The rest of the lab works without the virtual machine.
+need_guest() {
+	if [[ $machine != x86_64 ]]; then
+		say "skipping QEMU and its kernel: the guest runs this machine's programs, and must be x86-64"
+	elif ! have apt-get; then
+		say "skipping QEMU and its kernel: they come from Debian's or Ubuntu's packages"
+	else
+		need_packages qemu-system-x86=qemu-system-x86_64
+		need_guest_kernel
+	fi
+}
+
 setup_build() {
 	need_packages gcc=cc libc6-dev=cc make=make meson=meson ninja-build=ninja pkg-config=pkg-config \
 		libevent-dev=pc:libevent libnghttp2-dev=pc:libnghttp2 libprotobuf-c-dev=pc:libprotobuf-c \
@@ -286,6 +348,7 @@ setup_lab() {
 	need_etcd
 	need_helm
 	need_nvml_header
+	need_guest
 }
 
 usage="usage: scripts/setup.sh build|lint|lab..."
