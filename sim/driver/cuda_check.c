@@ -1,11 +1,21 @@
-/* A workload: loads libcuda.so.1 and prints a line such as "driver=580.105.08 cuda=13.0 gpus=2 minors=0,3".
+/*
+ * A workload: loads libcuda.so.1 and prints a line such as "driver=580.105.08 cuda=13.0 gpus=2 minors=0,3".
+ * With --hold it then keeps its GPUs until a signal ends it.
  */
+#include <stdbool.h>
+#include <string.h>
+
 #include "cuda_api.h"
 #include "device_node.h"
 #include "load.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
+	bool hold = argc == 2 && strcmp(argv[1], "--hold") == 0;
+
+	if (argc > 1 && !hold)
+		errx(2, "usage: cuda-check [--hold]");
+
 	void *cuda = load_library("libcuda.so.1");
 	const char *separator = "";
 	int version, count;
@@ -25,5 +35,8 @@ int main(void)
 		}
 	}
 	putchar('\n');
+	fflush(stdout);
+	if (hold)
+		pause();
 	return 0;
 }

@@ -1,5 +1,5 @@
 /*
- * A fake libnvidia-ml.so.1: initialisation and finding devices.
+ * A fake libnvidia-ml.so.1: initialisation, finding devices, and draining them.
  *
  * Like the real one it opens every GPU at the first init, holds them until the last shutdown, and does not
  * notice GPUs that arrive in between.
@@ -43,6 +43,29 @@ static void session_close(void)
 	session.count = 0;
 }
 
+/* Later devices move up, so their handles go stale, as the real ones do. */
+static void session_drop_device(unsigned index)
+{
+	if (session.devices[index].node >= 0)
+		close(session.devices[index].node);
+	for (session.count--; index < session.count; index++) {
+		session.devices[index] = session.devices[index + 1];
+		session.devices[index].index = index;
+	}
+	session.devices[session.count].node = -1;
+}
+
+static struct nvml_device *session_device_at(unsigned domain, unsigned bus, unsigned slot)
+{
+	for (unsigned i = 0; i < session.count; i++) {
+		struct nvml_device *device = &session.devices[i];
+
+		if (device->domain == domain && device->bus == bus && device->slot == slot)
+			return device;
+	}
+	return NULL;
+}
+
 static void session_add_device(const char **listing)
 {
 	struct nvml_device *device = &session.devices[session.count];
@@ -56,8 +79,8 @@ static void session_add_device(const char **listing)
 	device->slot = take_number(listing);
 	device->node = device_node_hold(device->minor_number);
 	/* One GPU's failure does not fail the init: it shows when its handle is asked for. */
-	if (device->node >= 0)
-		link_call(session.link, &reply, "open %x", device->serial);
+	if (device->node >= 0 && link_call(session.link, &reply, "open %x", device->serial) == NVML_IN_USE)
+		session_drop_device(device->index); /* It began to drain after it was listed. */
 }
 
 static int session_open(void)
@@ -196,14 +219,9 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, struct nvml_device **de
 	unsigned domain = strchr(bus_id, ':') == strrchr(bus_id, ':') ? 0 : take_number(&bus_id);
 	unsigned bus = take_number(&bus_id);
 	unsigned slot = take_number(&bus_id);
+	const struct nvml_device *found = session_device_at(domain, bus, slot);
 
-	for (unsigned i = 0; i < session.count; i++) {
-		const struct nvml_device *candidate = &session.devices[i];
-
-		if (candidate->domain == domain && candidate->bus == bus && candidate->slot == slot)
-			return nvmlDeviceGetHandleByIndex_v2(i, device);
-	}
-	return NVML_NOT_FOUND;
+	return found ? nvmlDeviceGetHandleByIndex_v2(found->index, device) : NVML_NOT_FOUND;
 }
 
 int nvmlDeviceGetHandleByUUID(const char *uuid, struct nvml_device **device)
@@ -225,6 +243,68 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, struct nvml_device **device)
 	if (!found)
 		return NVML_NOT_FOUND;
 	*device = found;
+	return NVML_SUCCESS;
+}
+
+/* The drain calls go by address, since a process that starts after the drain has no handle to give. */
+static int address_call(const struct nvml_pci_info *pci, struct reply *reply, const char *request)
+{
+	int status;
+
+	pthread_mutex_lock(&lock);
+	if (session.users == 0)
+		status = NVML_UNINITIALIZED;
+	else if (!pci)
+		status = NVML_INVALID_ARGUMENT;
+	else
+		status = link_call(session.link, reply, "%s %04x:%02x:%02x.0", request, pci->domain, pci->bus,
+		                   pci->device);
+	pthread_mutex_unlock(&lock);
+	return status < 0 ? NVML_UNKNOWN : status;
+}
+
+int nvmlDeviceQueryDrainState(struct nvml_pci_info *pci, int *draining)
+{
+	struct reply reply;
+
+	if (!draining)
+		return NVML_INVALID_ARGUMENT;
+
+	int status = address_call(pci, &reply, "draining");
+	if (status == NVML_SUCCESS)
+		*draining = strcmp(reply.text, "1") == 0;
+	return status;
+}
+
+int nvmlDeviceModifyDrainState(struct nvml_pci_info *pci, int draining)
+{
+	struct reply reply;
+
+	if (draining != 0 && draining != 1)
+		return NVML_INVALID_ARGUMENT;
+	if (geteuid() != 0)
+		return NVML_NO_PERMISSION;
+	return address_call(pci, &reply, draining ? "drain 1" : "drain 0");
+}
+
+int nvmlDeviceRemoveGpu_v2(struct nvml_pci_info *pci, int remove_from_bus, int shut_link_down)
+{
+	struct reply reply;
+
+	if (remove_from_bus || shut_link_down)
+		return NVML_NOT_SUPPORTED;
+	if (geteuid() != 0)
+		return NVML_NO_PERMISSION;
+
+	int status = address_call(pci, &reply, "remove");
+	if (status != NVML_SUCCESS)
+		return status;
+
+	pthread_mutex_lock(&lock);
+	const struct nvml_device *device = session_device_at(pci->domain, pci->bus, pci->device);
+	if (device)
+		session_drop_device(device->index);
+	pthread_mutex_unlock(&lock);
 	return NVML_SUCCESS;
 }
 

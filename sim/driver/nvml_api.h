@@ -63,6 +63,10 @@ int nvmlDeviceGetMigMode(struct nvml_device *device, unsigned *current, unsigned
 int nvmlDeviceGetNvLinkState(struct nvml_device *device, unsigned link, int *active);
 int nvmlDeviceGetTopologyCommonAncestor(struct nvml_device *first, struct nvml_device *second, int *level);
 
+int nvmlDeviceQueryDrainState(struct nvml_pci_info *pci, int *draining);
+int nvmlDeviceModifyDrainState(struct nvml_pci_info *pci, int draining);
+int nvmlDeviceRemoveGpu_v2(struct nvml_pci_info *pci, int remove_from_bus, int shut_link_down);
+
 int nvmlDeviceGetSupportedEventTypes(struct nvml_device *device, unsigned long long *types);
 int nvmlDeviceRegisterEvents(struct nvml_device *device, unsigned long long types,
                              struct nvml_event_set *set);

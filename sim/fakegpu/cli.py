@@ -14,8 +14,10 @@ from fakegpu.model import (
     MODELS,
     Gpu,
     HangPoint,
+    Hold,
     Layout,
     OtherDriver,
+    PausePoint,
     SimError,
 )
 from fakegpu.paths import NODES
@@ -29,7 +31,9 @@ def main() -> int:
     except (SimError, OSError) as error:
         print(f"gpusim: {error}", file=sys.stderr)
         return 1
-    if result is not None:
+    if isinstance(result, list):
+        sys.stdout.writelines(f"{line}\n" for line in result)
+    elif result is not None:
         print(f"{result.uuid} {result.address}" if isinstance(result, Gpu) else result)
     return 0
 
@@ -56,7 +60,22 @@ def _parser() -> argparse.ArgumentParser:
     pull.add_argument("--silent", action="store_true", help="it leaves sysfs, but no uevents are sent")
     pull.add_argument("--surprise", action="store_true", help="it stays in sysfs, but no longer answers")
 
-    command("hold", Gpus.hold, "start a process that keeps a GPU open; prints its pid", takes_gpu=True)
+    blank = command("blank", Gpus.blank, "make a GPU read all ones, as in a reset", takes_gpu=True)
+    blank.add_argument("--clear", dest="blanked", action="store_false", help="let it answer again")
+
+    hold = command("hold", Gpus.hold, "start a process that keeps a GPU open; prints its pid", takes_gpu=True)
+    hold.add_argument("--how", choices=get_args(Hold), default="fd", help="default: fd")
+    hold.add_argument("--name", help="what the process is called")
+    hold.add_argument("--force", action="store_true", help="even if the GPU is draining")
+
+    pause = command("pause", Gpus.pause, "block a step of a detach", takes_gpu=True)
+    step = pause.add_mutually_exclusive_group(required=True)
+    step.add_argument("--at", choices=get_args(PausePoint))
+    step.add_argument("--clear", dest="at", action="store_const", const=None, help="let it go on")
+    command("paused-at", Gpus.paused_at, "show the step at which a caller is blocked", takes_gpu=True)
+    command("journal", Gpus.journal, "show what was done through NVML and sysfs")
+    command("rescans", Gpus.rescans, "count the rescans of the bus")
+    command("violations", Gpus.violations, "show what was unbound or removed while in use")
 
     hang = command("hang", Gpus.hang, "block NVML callers that touch a GPU", takes_gpu=True)
     hang.add_argument("--at", choices=get_args(HangPoint), default="open", help="default: open, in nvmlInit")
@@ -66,16 +85,13 @@ def _parser() -> argparse.ArgumentParser:
     fault.add_argument("--code", type=int, default=999, help="the NVML error (default: 999, unknown)")
     fault.add_argument("--clear", dest="code", action="store_const", const=0, help="mend the GPU")
 
-    configure = command("configure", Gpus.configure, "change how the driver behaves")
-    configure.add_argument("--cold-start-seconds", type=float, metavar="S", help="cost of opening a cold GPU")
-    configure.add_argument("--persistence-error", type=int, metavar="CODE", help="what setting it returns")
-
+    _add_settings(command("configure", Gpus.configure, "change how the driver behaves"))
     _add_driver_commands(command("driver", None, "install, load or unload the driver"))
     return parser
 
 
 def _add_plug_options(plug: argparse.ArgumentParser) -> None:
-    plug.add_argument("--address", help="such as 0000:3b:00.0 (default: the first free slot)")
+    plug.add_argument("--address", help="such as 0000:3b:00.0 (default: the first free one)")
     plug.add_argument("--uuid", help="default: a random one")
     plug.add_argument("--model", choices=MODELS, default=DEFAULT_MODEL, help="default: %(default)s")
     plug.add_argument("--numa", dest="numa_node", type=int, default=0, help="default: 0; -1 is none")
@@ -85,6 +101,17 @@ def _add_plug_options(plug: argparse.ArgumentParser) -> None:
     )
     plug.add_argument("--audio", action="store_true", help="give it an audio function")
     plug.add_argument("--silent", action="store_true", help="send no uevents")
+    plug.add_argument("--slot", action="store_true", help="give its port a hot-plug slot")
+    plug.add_argument("--no-signal", dest="signal", action="store_false", help="only a rescan finds it")
+    plug.add_argument("--physfn", metavar="GPU", help="make it a virtual function of that GPU")
+
+
+def _add_settings(configure: argparse.ArgumentParser) -> None:
+    configure.add_argument("--cold-start-seconds", type=float, metavar="S", help="cost of opening a cold GPU")
+    configure.add_argument("--persistence-error", type=int, metavar="CODE", help="what setting it returns")
+    configure.add_argument("--drain-error", type=int, metavar="CODE", help="what the drain calls return")
+    configure.add_argument("--modeset", action=argparse.BooleanOptionalAction, help="load nvidia_drm so")
+    configure.add_argument("--peermem", action=argparse.BooleanOptionalAction, help="load nvidia_peermem")
 
 
 def _add_driver_commands(driver: argparse.ArgumentParser) -> None:
@@ -132,6 +159,8 @@ def _list(gpus: Gpus, as_json: bool) -> str:
 def _row(gpu: Gpu) -> list[str]:
     states = {
         "persistent": gpu.persistence,
+        "draining": gpu.draining,
+        "off-bus": not gpu.on_bus,
         "lost": gpu.lost,
         f"hangs-at-{gpu.hang}": gpu.hang is not None,
         f"error-{gpu.fault}": gpu.fault != 0,

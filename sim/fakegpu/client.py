@@ -5,7 +5,17 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from fakegpu.model import DEFAULT_DRIVER_VERSION, DEFAULT_MODEL, Gpu, HangPoint, Layout, OtherDriver, SimError
+from fakegpu.model import (
+    DEFAULT_DRIVER_VERSION,
+    DEFAULT_MODEL,
+    Gpu,
+    HangPoint,
+    Hold,
+    Layout,
+    OtherDriver,
+    PausePoint,
+    SimError,
+)
 from fakegpu.paths import CONTROL_SOCKET
 
 _MAX_REPLY = 1 << 18
@@ -28,8 +38,15 @@ class Gpus:
         bars_assigned: bool = True,
         audio: bool = False,
         silent: bool = False,
+        slot: bool = False,
+        signal: bool = True,
+        physfn: Gpu | str | None = None,
     ) -> Gpu:
-        """Adds a GPU, by default in the first free slot. nvidia binds it if loaded, unless `driver` does."""
+        """Adds a GPU, by default at the first free address. nvidia binds it if loaded, unless `driver` does.
+
+        `slot` gives the port a hot-plug slot, which it then keeps. Without `signal` the card stays off the
+        bus until a rescan. With `physfn` it is a virtual function of that GPU.
+        """
         return Gpu(
             **self._call(
                 "plug",
@@ -41,12 +58,19 @@ class Gpus:
                 bars_assigned=bars_assigned,
                 audio=audio,
                 silent=silent,
+                slot=slot,
+                signal=signal,
+                physfn=physfn and _name(physfn),
             )
         )
 
     def pull(self, gpu: Gpu | str, *, silent: bool = False, surprise: bool = False) -> None:
         """`silent` sends no uevents. After a `surprise` the kernel still lists the GPU, which is gone."""
         self._call("pull", gpu=_name(gpu), silent=silent, surprise=surprise)
+
+    def blank(self, gpu: Gpu | str, blanked: bool = True) -> None:
+        """As during a reset, its configuration space reads all ones and NVML finds it lost."""
+        self._call("blank", gpu=_name(gpu), blanked=blanked)
 
     def get(self, gpu: Gpu | str) -> Gpu:
         """The GPU as it is now."""
@@ -55,9 +79,32 @@ class Gpus:
     def all(self) -> list[Gpu]:
         return [Gpu(**fields) for fields in self._call("all")]
 
-    def hold(self, gpu: Gpu | str) -> int:
-        """Starts a process on the node that keeps the GPU open until it is killed, and returns its ID."""
-        return int(self._call("hold", gpu=_name(gpu)))
+    def hold(self, gpu: Gpu | str, how: Hold = "fd", *, name: str | None = None, force: bool = False) -> int:
+        """Starts a process on the node that holds the GPU until it is killed, and returns its ID.
+
+        `name` is its comm. A draining GPU refuses it, unless `force` is given.
+        """
+        return int(self._call("hold", gpu=_name(gpu), how=how, name=name, force=force))
+
+    def pause(self, gpu: Gpu | str, at: PausePoint | None) -> None:
+        """Blocks that step of a detach before it takes effect. None, or another step, lets it go on."""
+        self._call("pause", gpu=_name(gpu), at=at)
+
+    def paused_at(self, gpu: Gpu | str) -> str | None:
+        """Where a caller is blocked now."""
+        at: str | None = self._call("paused_at", gpu=_name(gpu))
+        return at
+
+    def journal(self) -> list[str]:
+        """What was done through NVML and sysfs, in order, such as "unbind 0000:3b:00.0"."""
+        return list(self._call("journal"))
+
+    def rescans(self) -> int:
+        return self.journal().count("rescan")
+
+    def violations(self) -> list[str]:
+        """Each time that a function was taken from its driver while in use."""
+        return list(self._call("violations"))
 
     def hang(self, gpu: Gpu | str, at: HangPoint | None = "open") -> None:
         """Blocks whoever opens the GPU (inside nvmlInit) or queries it. None lets them go on."""
@@ -68,10 +115,26 @@ class Gpus:
         self._call("fault", gpu=_name(gpu), code=code)
 
     def configure(
-        self, *, cold_start_seconds: float | None = None, persistence_error: int | None = None
+        self,
+        *,
+        cold_start_seconds: float | None = None,
+        persistence_error: int | None = None,
+        drain_error: int | None = None,
+        modeset: bool | None = None,
+        peermem: bool | None = None,
     ) -> None:
-        """Sets what opening a cold GPU costs, and the NVML code that setting persistence mode returns."""
-        self._call("configure", cold_start_seconds=cold_start_seconds, persistence_error=persistence_error)
+        """Sets what opening a cold GPU costs, and what NVML's persistence and drain calls return.
+
+        `modeset` loads nvidia_drm with that setting. `peermem` loads or unloads nvidia_peermem.
+        """
+        self._call(
+            "configure",
+            cold_start_seconds=cold_start_seconds,
+            persistence_error=persistence_error,
+            drain_error=drain_error,
+            modeset=modeset,
+            peermem=peermem,
+        )
 
     def modprobe_calls(self) -> list[str]:
         """What modprobe has been run for, failures included, such as ["nvidia", "nvidia-uvm"]."""

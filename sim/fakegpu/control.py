@@ -1,39 +1,43 @@
 """The kernel's end of the control socket: one method for each request of client.Gpus, which explains them."""
 
-import os
-import subprocess
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, get_args
 
-from fakegpu.files import make_device_node
+from fakegpu.bus import Bus
+from fakegpu.card import Client
+from fakegpu.holders import Holder
 from fakegpu.installer import Installation, install_toolkit
-from fakegpu.kernel import Card, Client, Kernel
-from fakegpu.model import NVIDIA_MAJOR, Gpu, HangPoint, Layout, SimError
+from fakegpu.kernel import Kernel
+from fakegpu.model import Gpu, HangPoint, Hold, Layout, PausePoint, SimError
 
 
 class Transport(Protocol):
     def listen_under(self, dev: Path) -> None:
         """Makes the driver reachable through another /dev directory."""
 
-    def adopt(self, pid: int) -> Client:
+    def adopt(self, pid: int, on_end: Callable[[], None]) -> Client:
         """A client that lasts as long as the process does."""
 
 
 class Control:
-    def __init__(self, kernel: Kernel, transport: Transport) -> None:
+    def __init__(self, kernel: Kernel, bus: Bus, transport: Transport) -> None:
         self._kernel = kernel
+        self._bus = bus
         self._transport = transport
         self._installation: Installation | None = None
 
     def plug(self, **options: Any) -> Gpu:
-        return self._kernel.plug(**options).snapshot()
+        return self._bus.plug(**options).snapshot()
 
     def pull(self, gpu: str, silent: bool, surprise: bool) -> None:
-        if surprise:
-            self._kernel.lose(self._kernel.find(gpu))
-        else:
-            self._kernel.pull(self._kernel.find(gpu), silent)
+        self._bus.pull(self._kernel.find(gpu), silent, surprise)
+
+    def blank(self, gpu: str, blanked: bool) -> None:
+        card = self._kernel.find(gpu)
+        card.blanked = blanked
+        card.publish_config()
 
     def get(self, gpu: str) -> Gpu:
         return self._kernel.find(gpu).snapshot()
@@ -41,16 +45,24 @@ class Control:
     def all(self) -> list[Gpu]:
         return [card.snapshot() for card in self._kernel.cards]
 
-    def hold(self, gpu: str) -> int:
-        card = self._kernel.find(gpu)
-        node = self._reference_node(card)
-        holder = subprocess.Popen(["sleep", "infinity"], pass_fds=[node], start_new_session=True)
-        os.close(node)
-        client = self._transport.adopt(holder.pid)
-        self._kernel.attach(client)
-        self._kernel.open(card, client)
-        self._kernel.finish_initialising(card)
-        return client.pid
+    def hold(self, gpu: str, how: Hold, name: str | None, force: bool) -> int:
+        dev = self._installation.dev if self._installation else Path("/dev")
+        holder = Holder(self._kernel, self._kernel.find(gpu), how, dev)
+        return holder.start(name, force, self._transport.adopt).pid
+
+    def pause(self, gpu: str, at: PausePoint | None) -> None:
+        if at not in (*get_args(PausePoint), None):
+            raise SimError(f"cannot pause at '{at}'; choose from {', '.join(get_args(PausePoint))}")
+        self._kernel.find(gpu).pause = at
+
+    def paused_at(self, gpu: str) -> PausePoint | None:
+        return next(iter(self._kernel.find(gpu).paused_callers), None)
+
+    def journal(self) -> list[str]:
+        return self._kernel.journal
+
+    def violations(self) -> list[str]:
+        return self._kernel.violations
 
     def hang(self, gpu: str, at: HangPoint | None) -> None:
         if at not in ("open", "query", None):
@@ -60,11 +72,27 @@ class Control:
     def fault(self, gpu: str, code: int) -> None:
         self._kernel.find(gpu).fault = code
 
-    def configure(self, cold_start_seconds: float | None, persistence_error: int | None) -> None:
+    def configure(
+        self,
+        cold_start_seconds: float | None,
+        persistence_error: int | None,
+        drain_error: int | None,
+        modeset: bool | None,
+        peermem: bool | None,
+    ) -> None:
         if cold_start_seconds is not None:
             self._kernel.cold_start_seconds = cold_start_seconds
         if persistence_error is not None:
             self._kernel.persistence_error = persistence_error
+        if drain_error is not None:
+            self._kernel.drain_error = drain_error
+        if modeset is not None:
+            self._kernel.insert_module("nvidia_drm", self._loaded_version())
+            self._kernel.set_modeset(modeset)
+        if peermem:
+            self._kernel.insert_module("nvidia_peermem", self._loaded_version())
+        elif peermem is not None:
+            self._kernel.remove_module("nvidia_peermem")
 
     def modprobe_calls(self) -> list[str]:
         return self._kernel.modprobe_calls
@@ -97,8 +125,8 @@ class Control:
     def unload_driver(self) -> None:
         if users := self._kernel.users():
             raise SimError(f"the driver is in use by process {', '.join(map(str, users))}")
-        self._kernel.remove_module("nvidia_uvm")
-        self._kernel.remove_module("nvidia")
+        for module in ("nvidia_peermem", "nvidia_drm", "nvidia_uvm", "nvidia"):
+            self._kernel.remove_module(module)
 
     def replace_libraries(self, version: str) -> None:
         replace(self._installed(), version=version).write_libraries()
@@ -113,15 +141,7 @@ class Control:
             raise SimError("no driver is installed")
         return self._installation
 
-    def _reference_node(self, card: Card) -> int:
-        """An O_PATH descriptor for the GPU, through a node of its own if nobody has made the usual one."""
-        if card.minor is None or card.lost:
-            raise SimError(f"{card.address} cannot be opened: it is lost, or nvidia is not its driver")
-        usual = self._installed().dev / f"nvidia{card.minor}"
-        if usual.is_char_device() and usual.stat().st_rdev == os.makedev(NVIDIA_MAJOR, card.minor):
-            return os.open(usual, os.O_PATH)
-        private = Path("/dev/.gpusim", usual.name)
-        make_device_node(private, NVIDIA_MAJOR, card.minor)
-        node = os.open(private, os.O_PATH)
-        private.unlink()
-        return node
+    def _loaded_version(self) -> str:
+        if "nvidia" not in self._kernel.modules:
+            raise SimError("the modules are not loaded")
+        return self._kernel.modules["nvidia"]

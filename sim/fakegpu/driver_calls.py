@@ -6,37 +6,54 @@ A request is one packet of words. A reply is a decimal status and then words, it
     open SERIAL              NVML status; the GPU is held until the connection closes
     query SERIAL             NVML status, device ID, subsystem ID, MiB, compute capability, mode, UUID, name
     persistence 0|1 SERIAL   NVML status
+    persistenced 0|1 UUID    NVML status; as above, and the persistence daemon is told too
+    draining ADDRESS         NVML status, drain state
+    drain 0|1 ADDRESS        NVML status
+    remove ADDRESS           NVML status; if nobody else is attached, the caller no longer is either
     modprobe WORDS           0; only recorded
     insmod NAME VERSION      errno
     rmmod NAME               errno
 """
 
 import time
-from collections.abc import Generator
+from collections.abc import Callable
 
-from fakegpu.kernel import Card, Client, Kernel
-from fakegpu.model import NVIDIA_VENDOR
+from fakegpu.card import Card, Client
+from fakegpu.kernel import Kernel
+from fakegpu.model import NVIDIA_VENDOR, PausePoint
+from fakegpu.waiting import Waiting
 
+_INVALID_ARGUMENT = 2
 _DRIVER_NOT_LOADED = 9
 _GPU_IS_LOST = 15
 _VERSION_MISMATCH = 18
-
-# A call that must wait yields the time at which to resume it, or None for "when something has changed".
-Call = Generator[float | None, None, str]
+_IN_USE = 19
 
 
-def serve(kernel: Kernel, client: Client, request: str) -> Call:
+def serve(kernel: Kernel, client: Client, request: str) -> Waiting[str]:
     match request.split():
         case ["init", version]:
             return _init(kernel, client, version)
         case ["open", serial]:
             return (yield from _open(kernel, client, serial))
         case ["query", serial]:
-            card = yield from _reach(kernel, serial)
+            card = yield from _reach(lambda: _by_serial(kernel, serial))
             return _describe(card) if isinstance(card, Card) else str(card)
         case ["persistence", mode, serial]:
-            card = yield from _reach(kernel, serial)
-            return _set_persistence(kernel, card, mode == "1") if isinstance(card, Card) else str(card)
+            return (yield from _set_persistence(kernel, lambda: _by_serial(kernel, serial), mode == "1"))
+        case ["persistenced", mode, uuid]:
+            return (yield from _set_persistence(kernel, lambda: _by_uuid(kernel, uuid), mode == "1", True))
+        case ["draining", address]:
+            card = yield from _reach_for_drain(kernel, address, None)
+            return f"0 {card.draining:x}" if isinstance(card, Card) else str(card)
+        case ["drain", mode, address]:
+            card = yield from _reach_for_drain(kernel, address, "drain-on" if mode == "1" else None)
+            return str(_set_draining(kernel, card, mode == "1") if isinstance(card, Card) else card)
+        case ["remove", address]:
+            card = yield from _reach_for_drain(kernel, address, "nvml-remove")
+            status = _detach(kernel, card, client) if isinstance(card, Card) else card
+            kernel.journal.append(f"nvml-remove {address} -> {status}")
+            return str(status)
         case ["modprobe", *words]:
             kernel.modprobe_calls.append(" ".join(words))
             return "0"
@@ -57,20 +74,30 @@ def _init(kernel: Kernel, client: Client, version: str) -> str:
     kernel.attach(client)
     listing = [
         f"{card.serial:x} {card.minor:x} {card.address[:-2].replace(':', ' ')}"
-        for card in kernel.cards
-        if card.minor is not None
+        for card in _bound(kernel)
+        if not card.draining
     ]
     return " ".join(["0", *listing])
 
 
-def _present(kernel: Kernel, serial: str) -> Card | None:
-    return next((card for card in kernel.cards if card.serial == int(serial, 16) and not card.lost), None)
+def _bound(kernel: Kernel) -> list[Card]:
+    return [card for card in kernel.cards if card.functions[0].driver == "nvidia"]
 
 
-def _open(kernel: Kernel, client: Client, serial: str) -> Call:
-    if card := _present(kernel, serial):
+def _by_serial(kernel: Kernel, serial: str) -> Card | None:
+    return next((card for card in _bound(kernel) if card.serial == int(serial, 16) and card.answers), None)
+
+
+def _by_uuid(kernel: Kernel, uuid: str) -> Card | None:
+    return next((card for card in _bound(kernel) if card.uuid == uuid and card.answers), None)
+
+
+def _open(kernel: Kernel, client: Client, serial: str) -> Waiting[str]:
+    if card := _by_serial(kernel, serial):
+        if card.draining:
+            return str(_IN_USE)
         kernel.open(card, client)
-    while card := _present(kernel, serial):
+    while card := _by_serial(kernel, serial):
         if card.hang == "open":
             yield None
         elif time.monotonic() < card.warm_at:
@@ -81,13 +108,23 @@ def _open(kernel: Kernel, client: Client, serial: str) -> Call:
     return str(_GPU_IS_LOST)
 
 
-def _reach(kernel: Kernel, serial: str) -> Generator[None, None, Card | int]:
+def _reach(find: Callable[[], Card | None], pause_at: PausePoint | None = None) -> Waiting[Card | int]:
     """The card once it answers, or the NVML error that it gives."""
-    while card := _present(kernel, serial):
+    if pause_at and (card := find()):
+        yield from card.pause_point(pause_at)
+    while card := find():
         if card.hang != "query":
             return card.fault or card
         yield None
     return _GPU_IS_LOST
+
+
+def _reach_for_drain(kernel: Kernel, address: str, pause_at: PausePoint | None) -> Waiting[Card | int]:
+    listed = [card.uuid for card in _bound(kernel) if card.address == address]
+    if not listed:
+        return _INVALID_ARGUMENT
+    card = yield from _reach(lambda: _by_uuid(kernel, listed[0]), pause_at)
+    return kernel.drain_error or card
 
 
 def _describe(card: Card) -> str:
@@ -101,7 +138,31 @@ def _describe(card: Card) -> str:
     return " ".join(["0", *(f"{number:x}" for number in numbers), card.uuid, card.model.name])
 
 
-def _set_persistence(kernel: Kernel, card: Card, enabled: bool) -> str:
-    if not kernel.persistence_error:
-        card.persistence = enabled
-    return str(kernel.persistence_error)
+def _set_persistence(
+    kernel: Kernel, find: Callable[[], Card | None], enabled: bool, tell_daemon: bool = False
+) -> Waiting[str]:
+    card = yield from _reach(find, None if enabled else "persistence-off")
+    if not isinstance(card, Card):
+        return str(card)
+    if tell_daemon and card.tell_persistenced:
+        card.tell_persistenced(enabled)
+    elif kernel.persistence_error:
+        return str(kernel.persistence_error)
+    card.persistence = enabled
+    kernel.journal.append(f"persistence-{'on' if enabled else 'off'} {card.address}")
+    return "0"
+
+
+def _set_draining(kernel: Kernel, card: Card, enabled: bool) -> int:
+    if enabled and (card.persistence or card.draining):
+        return _IN_USE
+    card.draining = enabled
+    kernel.journal.append(f"drain-{'on' if enabled else 'off'} {card.address}")
+    return 0
+
+
+def _detach(kernel: Kernel, card: Card, client: Client) -> int:
+    if card.persistence or kernel.users_of(card, card.functions[0], besides=client):
+        return _IN_USE
+    kernel.close(card, client)
+    return 0

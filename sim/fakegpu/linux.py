@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import stat
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +24,10 @@ MS_SHARED = 0x100000
 
 _MNT_DETACH = 2
 _PR_SET_PDEATHSIG = 1
+_AT_FDCWD = -100
+_AT_STATX_DONT_SYNC = 0x4000
+_STATX_TYPE = 1
+_STATX = struct.Struct("=28xH98xII120x")  # mode, and a device's major and minor
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -30,6 +36,19 @@ def _check(result: int, what: str) -> None:
     if result < 0:
         code = ctypes.get_errno()
         raise OSError(code, f"{what}: {os.strerror(code)}")
+
+
+def error(code: int) -> OSError:
+    return OSError(code, os.strerror(code))
+
+
+def char_device_number(path: str) -> int | None:
+    """None for anything else. Unlike stat(), this never asks a FUSE server, which may be the caller."""
+    result = ctypes.create_string_buffer(_STATX.size)
+    if _libc.statx(_AT_FDCWD, os.fsencode(path), _AT_STATX_DONT_SYNC, _STATX_TYPE, result) < 0:
+        return None
+    mode, major, minor = _STATX.unpack(result.raw)
+    return os.makedev(major, minor) if stat.S_ISCHR(mode) else None
 
 
 def unshare(flags: int) -> None:

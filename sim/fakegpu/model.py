@@ -7,13 +7,17 @@ DEFAULT_DRIVER_VERSION = "580.105.08"
 DEFAULT_MODEL = "T4"
 
 NVIDIA_VENDOR = 0x10DE
+AMD_VENDOR = 0x1002
 NVIDIA_MAJOR = 195
 CLASS_VGA = 0x030000
 CLASS_3D = 0x030200
+CLASS_OTHER_DISPLAY = 0x038000
 
 Layout = Literal["host", "container", "gke"]
 OtherDriver = Literal["nouveau", "vfio-pci"]
 HangPoint = Literal["open", "query"]
+PausePoint = Literal["persistence-off", "drain-on", "nvml-remove", "unbind", "remove"]
+Hold = Literal["fd", "other-node", "thread", "mapping", "invisible", "audio", "persistenced"]
 
 
 class SimError(Exception):
@@ -27,6 +31,8 @@ class Model:
     pci_class: int
     memory_mib: int
     compute_capability: tuple[int, int]
+    vendor: int = NVIDIA_VENDOR
+    driver: str = "nvidia"
 
 
 MODELS = {
@@ -35,6 +41,7 @@ MODELS = {
     "A100": Model("NVIDIA A100-PCIE-40GB", 0x20F1, CLASS_3D, 40960, (8, 0)),
     "L4": Model("NVIDIA L4", 0x27B8, CLASS_3D, 23034, (8, 9)),
     "H100": Model("NVIDIA H100 PCIe", 0x2331, CLASS_3D, 81559, (9, 0)),
+    "MI210": Model("AMD Instinct MI210", 0x740F, CLASS_OTHER_DISPLAY, 65536, (0, 0), AMD_VENDOR, "amdgpu"),
 }
 
 
@@ -45,6 +52,10 @@ class Gpu:
     uuid: str
     address: str
     model: str
+    # Whether the kernel lists its first function.
+    on_bus: bool
+    # N of /sys/bus/pci/slots/N.
+    slot: int | None
     driver: str | None
     minor: int | None
     # time.monotonic() just before the last bind uevent.
@@ -54,6 +65,7 @@ class Gpu:
     # Process IDs as the lab sees them, outside the node.
     holders: list[int]
     persistence: bool
+    draining: bool
     lost: bool
     hang: HangPoint | None
     fault: int

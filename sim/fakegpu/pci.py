@@ -1,33 +1,48 @@
-"""A PCI function as sysfs shows it, and the uevents that go with each change."""
+"""PCI functions, drivers and slots as sysfs shows them, and the uevents that go with each change."""
 
+import os
 import shutil
 import struct
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from fakegpu import chardev
 from fakegpu.files import write_atomically
+from fakegpu.model import CLASS_3D, CLASS_VGA, NVIDIA_VENDOR
 from fakegpu.uevents import Uevents
 
 SYS = Path("/sys")
 BUS = SYS / "bus/pci"
+# Each writable attribute is a link to ATTRIBUTE@OWNER in here.
+CONTROLS = BUS / ".controls"
 
 _CONFIG_SIZE = 256
+_ALL_ONES = b"\xff" * _CONFIG_SIZE
 _RESOURCE_LINES = 13
 _MEMORY_32 = 0x40200
 _MEMORY_64_PREFETCHABLE = 0x14220C
 
 
-@dataclass
+@dataclass(eq=False)
 class Function:
     address: str
     vendor: int
     device: int
     pci_class: int
+    usual_driver: str | None = None
     numa_node: int = -1
     subsystem_device: int = 0x12A2
+    bars_fit: bool = True
+    boot_vga: bool = False
+    physfn: "Function | None" = None
+    on_bus: bool = False
     driver: str | None = None
+    driver_override: str | None = None
+    # The driver link is gone, but the driver has not yet let go.
+    unbinding: bool = False
     bound_at: float | None = None
+    char_devices: list[chardev.CharDevice] = field(default_factory=list)
 
     @property
     def devpath(self) -> str:
@@ -37,6 +52,19 @@ class Function:
     @property
     def directory(self) -> Path:
         return SYS / self.devpath[1:]
+
+    @property
+    def is_free(self) -> bool:
+        return self.on_bus and self.driver is None and not self.unbinding
+
+    @property
+    def wanted_driver(self) -> str | None:
+        return self.driver_override or self.usual_driver
+
+    def matches(self, driver: str) -> bool:
+        if driver in ("nvidia", "nouveau") and not self.driver_override:
+            return self.vendor == NVIDIA_VENDOR and self.pci_class in (CLASS_VGA, CLASS_3D)
+        return driver == self.wanted_driver
 
     def add(self, uevents: Uevents) -> None:
         """The function appears whole, and as yet without its BARs."""
@@ -52,17 +80,25 @@ class Function:
             "numa_node": str(self.numa_node),
             "modalias": self._uevent_keys()["MODALIAS"],
         }
+        if self.pci_class == CLASS_VGA:
+            attributes["boot_vga"] = str(int(self.boot_vga))
         for name, value in attributes.items():
             (staging / name).write_text(value + "\n")
         (staging / "uevent").write_text(self._uevent_file())
         (staging / "resource").write_text(_resource_file({}))
         (staging / "config").write_bytes(self._config_space())
         (staging / "subsystem").symlink_to("../../../bus/pci")
+        if self.physfn:
+            (staging / "physfn").symlink_to(f"../../..{self.physfn.devpath}")
+        _link_controls(staging, self.address, "remove", "driver_override")
         staging.rename(self.directory)
+        self.on_bus = True
         (BUS / "devices" / self.address).symlink_to(f"../../..{self.devpath}")
         uevents.send("add", self.devpath, "pci", self._uevent_keys())
 
     def assign_bars(self) -> None:
+        if not self.bars_fit:
+            return
         _, bus, rest = self.address.split(":")
         window = 0x380000000000 + (int(bus, 16) << 36) + (int(rest[-1]) << 32)
         bars = {0: (0x80000000 + (int(bus, 16) % 112 << 24), 16 << 20, _MEMORY_32)}
@@ -73,36 +109,52 @@ class Function:
 
     def bind(self, driver: str, uevents: Uevents) -> None:
         self.driver = driver
-        (BUS / "drivers" / driver).mkdir(exist_ok=True)
         (BUS / "drivers" / driver / self.address).symlink_to(f"../../../..{self.devpath}")
         (self.directory / "driver").symlink_to(f"../../../bus/pci/drivers/{driver}")
         write_atomically(self.directory / "uevent", self._uevent_file().encode())
+        self.char_devices = chardev.registered_by(driver, self.devpath)
+        for device in self.char_devices:
+            device.add(uevents)
         self.bound_at = time.monotonic()
         uevents.send("bind", self.devpath, "pci", self._uevent_keys())
 
     def unbind(self, uevents: Uevents) -> None:
-        if self.driver is None:
-            return
+        if self.driver:
+            self.begin_unbind()
+            self.finish_unbind(uevents)
+
+    def begin_unbind(self) -> None:
+        assert self.driver
         (self.directory / "driver").unlink()
         (BUS / "drivers" / self.driver / self.address).unlink()
-        self.driver = None
+        self.driver, self.unbinding = None, True
+
+    def finish_unbind(self, uevents: Uevents) -> None:
+        while self.char_devices:
+            self.char_devices.pop().remove(uevents)
+        self.unbinding = False
         write_atomically(self.directory / "uevent", self._uevent_file().encode())
         # The kernel leaves the alias out, or udev would load the driver again.
         keys = {key: value for key, value in self._uevent_keys().items() if key != "MODALIAS"}
         uevents.send("unbind", self.devpath, "pci", keys)
 
     def remove(self, uevents: Uevents) -> None:
+        if not self.on_bus:
+            return
         self.unbind(uevents)
+        self.on_bus, self.driver_override = False, None
         (BUS / "devices" / self.address).unlink()
         shutil.rmtree(self.directory.rename(self.directory.with_name(f".{self.address}")))
         uevents.send("remove", self.devpath, "pci", self._uevent_keys())
 
-    def stop_answering(self) -> None:
+    def set_answering(self, answering: bool) -> None:
         """Only the configuration space is read live; every other file keeps its cached value."""
         with open(self.directory / "config", "r+b") as config:
-            config.write(b"\xff" * _CONFIG_SIZE)
+            config.write(self._config_space() if answering else _ALL_ONES)
 
     def _config_space(self) -> bytes:
+        if self.physfn:
+            return _ALL_ONES
         config = bytearray(_CONFIG_SIZE)
         memory_and_bus_master, revision = 0x0006, 0xA1
         header = self.vendor, self.device, memory_and_bus_master, 0, self.pci_class << 8 | revision
@@ -126,6 +178,45 @@ class Function:
         return "".join(f"{key}={value}\n" for key, value in self._uevent_keys().items())
 
 
+@dataclass(eq=False)
+class Slot:
+    number: int
+    card_address: str
+    powered: bool = False
+
+    @property
+    def directory(self) -> Path:
+        return BUS / "slots" / str(self.number)
+
+    def add(self) -> None:
+        self.set_occupied(False)
+        _link_controls(self.directory, self.card_address, "power")
+        write_atomically(self.directory / "address", f"{self.card_address.removesuffix('.0')}\n".encode())
+
+    def set_occupied(self, occupied: bool) -> None:
+        write_atomically(self.directory / "adapter", b"1\n" if occupied else b"0\n")
+
+
+def is_registered(driver: str) -> bool:
+    return driver in os.listdir(BUS / "drivers")
+
+
+def register_driver(driver: str) -> None:
+    if not is_registered(driver):
+        (BUS / "drivers" / driver).mkdir()
+        _link_controls(BUS / "drivers" / driver, driver, "bind", "unbind")
+
+
+def unregister_driver(driver: str) -> None:
+    shutil.rmtree(BUS / "drivers" / driver)
+
+
+def _link_controls(directory: Path, owner: str, *attributes: str) -> None:
+    """The links are relative, so that they also work where a pod has mounted the node's root."""
+    for attribute in attributes:
+        (directory / attribute).symlink_to(os.path.relpath(CONTROLS / f"{attribute}@{owner}", directory))
+
+
 def _resource_file(bars: dict[int, tuple[int, int, int]]) -> str:
     lines = [(0, 0, 0)] * _RESOURCE_LINES
     for index, (start, size, flags) in bars.items():
@@ -133,19 +224,19 @@ def _resource_file(bars: dict[int, tuple[int, int, int]]) -> str:
     return "".join(f"{start:#018x} {end:#018x} {flags:#018x}\n" for start, end, flags in lines)
 
 
-def populate_mainboard() -> None:
-    """What a server has without any GPU. The management VGA is there to be mistaken for one."""
+def create_bus() -> None:
     for name in ("devices", "drivers", "slots"):
         (BUS / name).mkdir()
-    mainboard = [
-        (Function("0000:00:00.0", 0x8086, 0x2020, 0x060000), None),
-        (Function("0000:01:00.0", 0x8086, 0x1521, 0x020000), "igb"),
-        (Function("0000:02:00.0", 0x144D, 0xA808, 0x010802), "nvme"),
-        (Function("0000:03:00.0", 0x1A03, 0x2000, 0x030000), "ast"),
+    _link_controls(BUS, "pci", "rescan", "drivers_probe")
+    for driver in ("igb", "nvme", "ast", "amdgpu", "snd_hda_intel"):
+        register_driver(driver)
+
+
+def mainboard() -> list[Function]:
+    """What a server has without any GPU. The management VGA is there to be mistaken for one."""
+    return [
+        Function("0000:00:00.0", 0x8086, 0x2020, 0x060000, bars_fit=False),
+        Function("0000:01:00.0", 0x8086, 0x1521, 0x020000, "igb"),
+        Function("0000:02:00.0", 0x144D, 0xA808, 0x010802, "nvme"),
+        Function("0000:03:00.0", 0x1A03, 0x2000, CLASS_VGA, "ast", boot_vga=True),
     ]
-    with Uevents(silent=True) as uevents:
-        for function, driver in mainboard:
-            function.add(uevents)
-            if driver:
-                function.assign_bars()
-                function.bind(driver, uevents)

@@ -1,7 +1,4 @@
-"""The simulated kernel's event loop. It is a node's first process, so it also reaps the node's orphans.
-
-There is one thread. A driver call that hangs is a parked generator, so its caller's death is still seen.
-"""
+"""The simulated kernel's event loop. It is a node's first process, so it also reaps the node's orphans."""
 
 import json
 import os
@@ -18,11 +15,16 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from fakegpu import driver_calls
+from fakegpu import driver_calls, pci
+from fakegpu.attributes import BusAttributes
+from fakegpu.bus import Bus
+from fakegpu.card import Client
 from fakegpu.control import Control
-from fakegpu.kernel import Client, Kernel
+from fakegpu.fuse import AttributeMount
+from fakegpu.kernel import Kernel
 from fakegpu.model import SimError
 from fakegpu.paths import CONTROL_SOCKET, DRIVER_SOCKET
+from fakegpu.waiting import Scheduler, Waiting
 
 _MAX_REQUEST = 4096
 
@@ -32,9 +34,14 @@ class Server:
         """`lab_proc` is the lab's /proc directory, in whose terms process IDs are reported."""
         self._lab_proc = lab_proc
         self._kernel = Kernel()
-        self._control = Control(self._kernel, self)
+        self._scheduler = Scheduler()
+        bus = Bus(self._kernel, self._scheduler)
+        self._control = Control(self._kernel, bus, self)
         self._selector = selectors.DefaultSelector()
-        self._parked: dict[socket.socket, tuple[driver_calls.Call, float | None]] = {}
+        # Each connection's latest driver call, which is cancelled if its caller dies.
+        self._calls: dict[socket.socket, Waiting[str]] = {}
+        controls = AttributeMount(pci.CONTROLS, BusAttributes(bus), self._scheduler)
+        self._watch(controls.device, controls.serve)
         self._listen(Path("/dev", CONTROL_SOCKET), self._accept_control)
         self.listen_under(Path("/dev"))
 
@@ -46,24 +53,24 @@ class Server:
 
     def run(self) -> NoReturn:
         while True:
-            deadlines = [deadline for _, deadline in self._parked.values() if deadline is not None]
-            timeout = min(deadlines) - time.monotonic() if deadlines else None
+            deadline = self._scheduler.deadline
+            timeout = None if deadline is None else deadline - time.monotonic()
             for key, _ in self._selector.select(timeout):
                 key.data()
-            for connection, (call, _) in list(self._parked.items()):
-                self._advance(connection, call)
+            self._scheduler.resume_all()
 
     def listen_under(self, dev: Path) -> None:
         if not (dev / DRIVER_SOCKET).exists():
             self._listen(dev / DRIVER_SOCKET, self._accept_driver)
 
-    def adopt(self, pid: int) -> Client:
-        client, process = Client(self._lab_pid(pid)), os.pidfd_open(pid)
+    def adopt(self, pid: int, on_end: Callable[[], None]) -> Client:
+        client, process = Client(self._lab_pid(pid), pid), os.pidfd_open(pid)
 
         def on_exit() -> None:
             self._selector.unregister(process)
             os.close(process)
             self._kernel.release(client)
+            on_end()
 
         self._watch(process, on_exit)
         return client
@@ -95,25 +102,18 @@ class Server:
 
     def _accept_driver(self, connection: socket.socket) -> None:
         pid, _, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-        self._watch(connection, partial(self._serve_driver, connection, Client(self._lab_pid(pid))))
+        self._watch(connection, partial(self._serve_driver, connection, Client(self._lab_pid(pid), pid)))
 
     def _serve_driver(self, connection: socket.socket, client: Client) -> None:
         if request := _receive(connection):
-            self._advance(connection, driver_calls.serve(self._kernel, client, request))
+            self._calls[connection] = driver_calls.serve(self._kernel, client, request)
+            self._scheduler.start(self._calls[connection], partial(_send_outcome, connection))
             return
-        self._parked.pop(connection, None)
+        if call := self._calls.pop(connection, None):
+            self._scheduler.cancel(call)
         self._selector.unregister(connection)
         connection.close()
         self._kernel.release(client)
-
-    def _advance(self, connection: socket.socket, call: driver_calls.Call) -> None:
-        self._parked.pop(connection, None)
-        try:
-            self._parked[connection] = call, next(call)
-        except StopIteration as finished:
-            _send(connection, finished.value)
-        except OSError as error:
-            _send(connection, str(error.errno))
 
     def _lab_pid(self, pid: int) -> int:
         """A pidfd's description gives the ID in the namespace of the /proc that it is read through."""
@@ -137,6 +137,10 @@ def _receive(connection: socket.socket) -> str:
 def _send(connection: socket.socket, reply: str) -> None:
     with suppress(ConnectionError):
         connection.send(reply.encode())
+
+
+def _send_outcome(connection: socket.socket, outcome: str | OSError) -> None:
+    _send(connection, str(outcome.errno) if isinstance(outcome, OSError) else outcome)
 
 
 def _reap(wakeups: socket.socket) -> None:

@@ -27,7 +27,7 @@ def build(directory: Path) -> list[Path]:
         archives[1],
         CUDA_CHECK,
         {**base, **libraries, "/bin/cuda-check": check},
-        cmd=_shell(_EXIT_ON_SIGNAL, "cuda-check", _IDLE),
+        cmd=_shell(_EXIT_ON_SIGNAL, f"cuda-check --hold & {_IDLE}"),
         # As in NVIDIA's CUDA images.
         env={"PATH": "/usr/local/nvidia/bin:/bin", "LD_LIBRARY_PATH": "/usr/local/nvidia/lib64"},
     )

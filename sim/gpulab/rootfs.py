@@ -48,6 +48,7 @@ _DEVICE_NODES = {
     "random": (1, 8),
     "urandom": (1, 9),
     "tty": (5, 0),
+    "fuse": (10, 229),
     # The kubelet insists on a kernel log. It gets an empty one, since the host's may speak of real GPUs.
     "kmsg": (1, 3),
 }

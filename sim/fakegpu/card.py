@@ -1,0 +1,111 @@
+"""A card in the machine, whether or not the kernel has it on the bus, and who is using it."""
+
+import os
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from fakegpu import linux, pci
+from fakegpu.model import NVIDIA_MAJOR, Gpu, HangPoint, Model, PausePoint
+from fakegpu.waiting import Waiting
+
+
+@dataclass(eq=False)
+class Client:
+    """An open file on the driver. `pid` is as the lab sees it, `node_pid` as the node does."""
+
+    pid: int
+    node_pid: int
+
+
+@dataclass(eq=False)
+class Card:
+    serial: int
+    uuid: str
+    model: Model
+    functions: list[pci.Function]
+    slot: pci.Slot | None
+    minor: int | None = None
+    initialised: bool = False
+    persistence: bool = False
+    # Tells the persistence daemon that knows this GPU to hold it, or to let go.
+    tell_persistenced: Callable[[bool], None] | None = None
+    draining: bool = False
+    warm_at: float = 0.0
+    holders: list[Client] = field(default_factory=list)
+    opens: int = 0
+    cold_starts: int = 0
+    # Out of the machine, though the kernel still lists it.
+    lost: bool = False
+    blanked: bool = False
+    hang: HangPoint | None = None
+    fault: int = 0
+    pause: PausePoint | None = None
+    paused_callers: list[PausePoint] = field(default_factory=list)
+
+    @property
+    def address(self) -> str:
+        return self.functions[0].address
+
+    @property
+    def answers(self) -> bool:
+        return not self.lost and not self.blanked
+
+    @property
+    def awaits_driver(self) -> bool:
+        gpu = self.functions[0]
+        return gpu.is_free and gpu.matches("nvidia") and gpu.bars_fit and not self.lost
+
+    def publish_config(self) -> None:
+        for function in self.functions:
+            if function.on_bus:
+                function.set_answering(self.answers)
+
+    def pause_point(self, at: PausePoint) -> Waiting[None]:
+        self.paused_callers.append(at)
+        try:
+            while self.pause == at:
+                yield None
+        finally:
+            self.paused_callers.remove(at)
+
+    def users(self, function: pci.Function) -> set[int]:
+        """The node's IDs of the processes that keep the function's driver busy."""
+        numbers = {device.number for device in function.char_devices}
+        if function is not self.functions[0]:
+            return _processes_holding(numbers)
+        if self.minor is not None:
+            numbers.add(os.makedev(NVIDIA_MAJOR, self.minor))
+        return _processes_holding(numbers) | {client.node_pid for client in self.holders}
+
+    def snapshot(self) -> Gpu:
+        return Gpu(
+            uuid=self.uuid,
+            address=self.address,
+            model=self.model.name,
+            on_bus=self.functions[0].on_bus,
+            slot=self.slot.number if self.slot else None,
+            driver=self.functions[0].driver,
+            minor=self.minor,
+            bound_at=self.functions[0].bound_at,
+            opens=self.opens,
+            cold_starts=self.cold_starts,
+            holders=[client.pid for client in self.holders],
+            persistence=self.persistence,
+            draining=self.draining,
+            lost=self.lost,
+            hang=self.hang,
+            fault=self.fault,
+        )
+
+
+def _processes_holding(numbers: Collection[int]) -> set[int]:
+    """Workloads have no line to the simulated kernel: all that shows of them is a descriptor."""
+    found = set()
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        # The process may end at any moment.
+        with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
+            table = f"/proc/{pid}/fd"
+            if any(linux.char_device_number(f"{table}/{fd}") in numbers for fd in os.listdir(table)):
+                found.add(int(pid))
+    return found

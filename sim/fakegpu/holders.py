@@ -1,0 +1,125 @@
+"""Processes that hold a GPU, in each of the ways that a search for holders must reckon with."""
+
+import errno
+import os
+import socket
+import subprocess
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from fakegpu import chardev, linux
+from fakegpu.card import Card, Client
+from fakegpu.files import make_device_node
+from fakegpu.kernel import Kernel
+from fakegpu.model import NVIDIA_MAJOR, Hold, SimError
+from fakegpu.paths import BUILD
+from fakegpu.uevents import Uevents
+
+_PRIVATE_NODES = Path("/dev/.gpusim")
+_REPLY_SECONDS = 10
+# A simulated node cannot be opened, so a GPU that is to be mapped borrows the number of /dev/zero.
+_MAPPABLE = os.makedev(1, 5)
+
+
+class Holder:
+    """One run of sim/driver/holder.c. `dev` is where the driver's nodes are."""
+
+    def __init__(self, kernel: Kernel, card: Card, how: Hold, dev: Path) -> None:
+        if how not in get_args(Hold):
+            raise SimError(f"cannot hold a GPU by '{how}'; choose from {', '.join(get_args(Hold))}")
+        self._kernel, self._card, self._how, self._dev = kernel, card, how, dev
+        self._function = card.functions[-1 if how == "audio" else 0]
+        self._borrowed: chardev.CharDevice | None = None
+
+    def start(
+        self, name: str | None, force: bool, adopt: Callable[[int, Callable[[], None]], Client]
+    ) -> Client:
+        self._check(force)
+        name = name or ("nvidia-persistenced" if self._how == "persistenced" else "sleep")
+        manner = self._how if self._how in ("thread", "mapping") else "fd"
+        self._line, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._line.settimeout(_REPLY_SECONDS)
+        with far_end:
+            process = subprocess.Popen(
+                [name, manner],
+                executable=BUILD / "sim/holder",
+                stdin=far_end.fileno(),
+                start_new_session=True,
+            )
+        self._client = adopt(process.pid, self._on_end)
+        if self._how == "mapping":
+            self._borrow_mappable_number()
+        self._set_holding(True)
+        if self._how == "persistenced":
+            self._card.persistence, self._card.tell_persistenced = True, self._set_holding
+        return self._client
+
+    def _check(self, force: bool) -> None:
+        card, function = self._card, self._function
+        if self._how == "audio" and function.driver != "snd_hda_intel":
+            raise SimError(f"{card.address} has no audio function that is bound")
+        if not card.answers or function.driver not in ("nvidia", "amdgpu", "snd_hda_intel"):
+            raise SimError(f"{card.address} cannot be opened: it is lost, or its own driver is not bound")
+        if card.draining and self._how != "audio" and not force:
+            raise SimError(f"{card.address} cannot be opened while it drains: Device or resource busy")
+        devices = (device for other in self._kernel.cards for device in other.functions[0].char_devices)
+        if self._how == "mapping" and any(device.number == _MAPPABLE for device in devices):
+            raise SimError("a node can have only one holder by mapping at a time")
+
+    def _set_holding(self, holding: bool) -> None:
+        if holding and self._how != "invisible":
+            self._hand_over_node()
+        else:
+            self._tell("-")
+        if self._how == "audio":
+            return
+        self._kernel.close(self._card, self._client)
+        if holding:
+            self._kernel.open(self._card, self._client)
+        if holding and self._card.minor is not None:
+            self._kernel.attach(self._client)
+            self._kernel.finish_initialising(self._card)
+
+    def _hand_over_node(self) -> None:
+        """Through a node of the holder's own, if that was asked for or nobody has made the usual one."""
+        if self._function.driver == "nvidia" and not self._borrowed:
+            usual, number = self._dev / f"nvidia{self._card.minor}", os.makedev(NVIDIA_MAJOR, self._minor())
+        else:
+            device = self._borrowed or self._usual_char_device()
+            usual, number = device.node, device.number
+        if self._how != "other-node" and linux.char_device_number(str(usual)) == number:
+            self._tell(str(usual))
+            return
+        private = _PRIVATE_NODES / ("node" if self._how == "other-node" else usual.name)
+        make_device_node(private, os.major(number), os.minor(number))
+        self._tell(str(private))
+        private.unlink()
+
+    def _minor(self) -> int:
+        assert self._card.minor is not None
+        return self._card.minor
+
+    def _usual_char_device(self) -> chardev.CharDevice:
+        return [device for device in self._function.char_devices if device.number != _MAPPABLE][-1]
+
+    def _borrow_mappable_number(self) -> None:
+        self._borrowed = replace(chardev.drm_card(self._function.devpath), number=_MAPPABLE)
+        self._function.char_devices.append(self._borrowed)
+        with Uevents(silent=True) as uevents:
+            self._borrowed.add(uevents)
+
+    def _tell(self, request: str) -> None:
+        self._line.send(request.encode())
+        if not self._line.recv(1):
+            raise linux.error(errno.EPIPE)
+
+    def _on_end(self) -> None:
+        self._line.close()
+        if self._card.tell_persistenced == self._set_holding:
+            self._card.persistence, self._card.tell_persistenced = False, None
+        if self._borrowed and self._borrowed in self._function.char_devices:
+            self._function.char_devices.remove(self._borrowed)
+            with Uevents(silent=True) as uevents:
+                self._borrowed.remove(uevents)
