@@ -157,10 +157,19 @@ def test_the_command(machine):
         "hang GPU-1 --at query",
         "fault GPU-1 --code 16",
         "hang GPU-1 --clear",
-        "hold GPU-1",
+        "hold GPU-1 --how thread --name Xorg",
+        "configure --modeset --no-peermem --drain-error 3",
+        "pause GPU-1 --at unbind",
+        "paused-at GPU-1",
+        "pause GPU-1 --clear",
+        "blank GPU-1",
+        "blank GPU-1 --clear",
+        "journal",
+        "violations",
         "pull GPU-1 --surprise",
     ):
         assert gpusim(line).returncode == 0, line
     assert gpusim("list").stdout.endswith("lost,error-16\n")
     assert json.loads(gpusim("list --json").stdout)[0]["opens"] == 1
+    assert gpusim("rescans").stdout == "0\n"
     assert gpusim("pull GPU-2").stderr == "gpusim: no GPU is 'GPU-2'; there are: 0000:af:00.0\n"

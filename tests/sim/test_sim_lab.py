@@ -47,6 +47,8 @@ def test_pods_see_the_simulated_host_and_nodes_can_be_replaced():
             f"cd /host; cat sys/bus/pci/devices/{gpu.address}/uevent proc/devices proc/driver/*/version"
         )
         assert all(text in seen for text in ("DRIVER=nvidia", "nvidia-uvm", "NVRM version"))
+        in_pod(f"cd /host/sys/bus/pci; echo 1 > devices/{gpu.address}/remove; echo 1 > rescan")
+        assert node.gpus.journal()[-2:] == [f"remove {gpu.address}", "rescan"]
         in_pod("nc $KUBERNETES_SERVICE_HOST $KUBERNETES_SERVICE_PORT </dev/null")
 
         sleepers, kubelet = node.processes("sleep"), node.kubelet_pid
@@ -66,6 +68,8 @@ def test_pods_see_the_simulated_host_and_nodes_can_be_replaced():
         start_pod(cluster, "work", "cuda-check:lab", "/home/kubernetes/bin/nvidia", "/usr/local/nvidia")
         output = wait_for("its output", lambda: cluster.kubectl("logs", "work"))
         assert output == "driver=570.124.06 cuda=12.8 gpus=1 minors=0\n"
+        node.spawn(["sh", "-c", f"echo {gpu.address} > /sys/bus/pci/drivers/nvidia/unbind"])
+        assert "cuda-check" in wait_for("the violation", node.gpus.violations)[0]
 
 
 def test_the_hosts_own_driver_is_hidden(machine):
