@@ -16,6 +16,7 @@ build:
 	@scripts/setup.sh build
 	@test -f build/build.ninja || meson setup build -Dsim=true >/dev/null
 	ninja -C build
+	@ln -sf gpusteward build/kubectl-gpu
 
 install: build
 	install -D build/gpusteward $(DESTDIR)$(PREFIX)/bin/gpusteward
@@ -57,7 +58,7 @@ lint:
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
 	@echo clang-tidy; printf '%s\n' $(TIDY_FILES) | xargs -P "$$(nproc)" -n 4 \
 		clang-tidy --quiet -p build-lint --extra-arg=-fno-caret-diagnostics
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh sim/guestvm/*.sh
 	ruff check --quiet .
 	ruff format --quiet --check .
 	mypy

@@ -29,10 +29,10 @@ def plug_last_gpu(cluster: Cluster, node: Node, then: Callable[[], None] = lambd
 def plug_and_run(cluster: Cluster, node: Node, cycles: int) -> tuple[list[float], int]:
     """Each time, a pod is waiting for the GPU. Returns the delays, and how many pods were rejected."""
     view = View(cluster, node)
-    filler = Pod(cluster, node, "filler", gpus=GPUS - 1).await_running()
+    filler = Pod.create(cluster, node, "filler", gpus=GPUS - 1).await_running()
     delays, rejected = [], 0
     for cycle in range(cycles):
-        pod = Pod(cluster, node, f"cycle-{cycle}")
+        pod = Pod.create(cluster, node, f"cycle-{cycle}")
         pod.await_unschedulable()
         gpu, delay = plug_last_gpu(cluster, node)
         delays.append(delay)

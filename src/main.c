@@ -3,15 +3,19 @@
 #include "agent/command.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "controller/command.h"
 
-static const struct command *const commands[] = { &status_command, &inspect_command, &agent_command };
+static const struct command *const commands[] = {
+	&status_command, &cordon_command,  &uncordon_command, &detach_command,
+	&attach_command, &inspect_command, &agent_command,    &controller_command,
+};
 
 static void print_overview(FILE *stream, const char *program)
 {
 	fprintf(stream, "gpusteward looks after the GPUs of a Kubernetes cluster.\n\n");
 	fprintf(stream, "Usage: %s COMMAND [flags]\n\nCommands:\n", program);
 	FOR_EACH(command, commands, ARRAY_SIZE(commands))
-		fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
+		fprintf(stream, "  %-12s%s\n", (*command)->name, (*command)->summary);
 	fprintf(stream, "\nRun '%s COMMAND --help' for a command's flags, '%s --version' for the version.\n",
 	        program, program);
 }

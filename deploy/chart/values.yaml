@@ -24,9 +24,16 @@ agent:
   persistenceMode: true
   # How long another device plugin must have been gone before gpusteward replaces it.
   takeoverAfter: 5m
+  # GPUs of other vendors to offer through their /dev/dri nodes, by PCI vendor: {"1002": amd.com/gpu}
+  drm: {}
+
+  # Between rescans of the PCI bus, for a fabric that gives no hot-plug signal. 0s for none.
+  busRescanInterval: 0s
+  # How long a GPU must stay lost before its pods are evicted. A reset looks the same for a moment.
+  evictLostAfter: 30s
 
   # Between scans for changes that sent no uevent.
-  scanInterval: 30s
+  scanInterval: 10s
   # Between probes of a healthy GPU.
   probeInterval: 1m
   # How long the driver may take to answer before the GPU is Unhealthy.
@@ -41,6 +48,28 @@ agent:
   tolerations:
     - operator: Exists
   # No memory limit: the probe loads NVIDIA's library, and would be killed with the agent.
+  resources:
+    requests:
+      cpu: 10m
+      memory: 32Mi
+  podLabels: {}
+  podAnnotations: {}
+
+controller:
+  # One leads, and another takes over within 15 s.
+  replicas: 1
+  # Evict the pods of a GPU that has been lost for agent.evictLostAfter.
+  evictLost: true
+  # Even those with an emptyDir on disk, which may hold their last checkpoint.
+  evictLostEmptydirData: false
+
+  priorityClassName: ""
+  nodeSelector:
+    kubernetes.io/os: linux
+  affinity: {}
+  # Some clusters have no other nodes than those with GPUs.
+  tolerations:
+    - {key: nvidia.com/gpu, operator: Exists}
   resources:
     requests:
       cpu: 10m

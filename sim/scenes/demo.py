@@ -1,4 +1,4 @@
-"""`make demo`: a pod waits for a GPU, one is plugged in, and the pod runs."""
+"""`make demo`: a GPU is plugged in for a waiting pod, and another is moved to a second node."""
 
 import os
 import shlex
@@ -7,9 +7,9 @@ import sys
 import time
 
 from fakegpu.paths import BUILD
-from gpulab import Cluster
+from gpulab import Cluster, Gpu, Node, wait_for
 from scenes.product import View, install
-from scenes.workload import Pod
+from scenes.workload import Deployment, Pod
 
 
 def say(text: str) -> None:
@@ -21,40 +21,72 @@ def show(command: str) -> None:
     subprocess.run(shlex.split(command), check=True, stdin=subprocess.DEVNULL)
 
 
+def await_use(view: View, gpu: Gpu) -> None:
+    wait_for("the status to show the pod", lambda: view.gpu(gpu).get("pods"))
+
+
+def plug_in(cluster: Cluster, node: Node, trainer: Pod) -> Gpu:
+    say("2. A pod asks for a GPU, and has to wait.")
+    complaint = trainer.await_unschedulable()
+    show("kubectl get pods")
+    print(f"The scheduler says: {complaint.split('. ')[0]}.")
+
+    say("3. Plug a GPU into the running node-a. Nothing is restarted.")
+    started = time.monotonic()
+    gpu = node.gpus.plug(model="P6000", audio=True, slot=True)
+    View(cluster, node).await_count(1, 1)
+    print(f"The modules were loaded and the GPU allocatable after {time.monotonic() - started:.2f} s.")
+
+    say("4. The pod runs, with that GPU and the driver's libraries.")
+    trainer.await_running().logs()
+    show("kubectl get pods")
+    show(f"kubectl logs {trainer.name}")
+    show(f"kubectl exec {trainer.name} -- sh -c 'ls -l /dev/nvidia0; echo $NVIDIA_VISIBLE_DEVICES'")
+    return gpu
+
+
+def move(cluster: Cluster, source: Node, target: Node, gpu: Gpu, trainer: Deployment) -> None:
+    say("5. A second GPU and a second pod join it.")
+    evicted = trainer.pod()
+    second = source.gpus.plug(model="P6000", audio=True, slot=True)
+    Pod.create(cluster, source, "neighbour").await_running()
+    await_use(View(cluster, source), second)
+    show("gpusteward status")
+
+    say("6. Detach the first GPU. Only its own pod is evicted.")
+    show(f"gpusteward detach node-a {gpu.uuid[:12]}")
+
+    say("7. Move it to node-b. The Deployment follows, and the neighbour never noticed.")
+    source.gpus.pull(gpu)
+    target.gpus.plug(uuid=gpu.uuid, model="P6000", audio=True, slot=True)
+    trainer.pod(after=evicted).await_running()
+    await_use(View(cluster, target), gpu)
+    View(cluster, source).await_gpu(gpu, "Detached", "Unplugged")
+    show(
+        "kubectl get pods -o custom-columns=NAME:.metadata.name,STATUS:.status.phase,"
+        "RESTARTS:.status.containerStatuses[0].restartCount,NODE:.spec.nodeName"
+    )
+    show("gpusteward status")
+
+
 def main() -> None:
     os.environ["PATH"] = f"{BUILD}:{os.environ['PATH']}"
     say("The Kubernetes in this demo is real. The GPUs and their driver are simulated.")
     print("It all runs in namespaces of its own, and is gone when the demo ends.", flush=True)
 
     with Cluster() as cluster:
-        say("1. Start a node that has the driver installed but no GPU, and install the Helm chart.")
-        node = cluster.add_node("node-a")
-        node.gpus.install_driver()
+        say("1. Start two nodes that have the driver installed but no GPU, and install the Helm chart.")
+        node_a, node_b = (cluster.add_node(name) for name in ("node-a", "node-b"))
         install(cluster)
-        view = View(cluster, node)
-        view.await_agent()
+        for node in node_a, node_b:
+            node.gpus.install_driver()
+            View(cluster, node).await_agent()
         show("kubectl get nodes")
         show("kubectl get gpunodes")
 
-        say("2. A pod asks for a GPU, and has to wait.")
-        pod = Pod(cluster, node, "trainer")
-        complaint = pod.await_unschedulable()
-        show("kubectl get pod trainer")
-        print(f"The scheduler says: {complaint.split('. ')[0]}.")
-
-        say("3. Plug a GPU into the running node. Nothing is restarted.")
-        started = time.monotonic()
-        gpu = node.gpus.plug()
-        view.await_count(1, 1)
-        print(f"The modules were loaded and the GPU allocatable after {time.monotonic() - started:.2f} s.")
-
-        say("4. The pod runs, with that GPU and the driver's libraries.")
-        pod.await_running().logs()
-        view.await_gpu(gpu, "Ready")
-        show("kubectl get pod trainer")
-        show("kubectl logs trainer")
-        show("kubectl exec trainer -- sh -c 'ls -l /dev/nvidia0; echo $NVIDIA_VISIBLE_DEVICES'")
-        show("gpusteward status")
+        trainer = Deployment(cluster, "trainer", None)
+        gpu = plug_in(cluster, node_a, trainer.pod())
+        move(cluster, node_a, node_b, gpu, trainer)
 
     say("Done. `make lab` gives you a shell in such a cluster.")
 

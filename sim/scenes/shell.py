@@ -15,6 +15,7 @@ The Kubernetes here is real; the GPUs are simulated. node-a has one, node-b has 
   gpusteward status
   kubectl apply -f sim/scenes/gpu-pod.yaml && kubectl get pods -o wide
   gpusim --node node-b plug
+  gpusteward detach node-a 0000:3b:00.0 --force
   gpusim --help
 
 Leaving the shell removes the cluster.

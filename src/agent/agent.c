@@ -2,10 +2,10 @@
 
 #include <signal.h>
 
-#include "agent/discovery.h"
+#include "agent/intent.h"
 #include "agent/offering.h"
+#include "agent/releaser.h"
 #include "agent/reporter.h"
-#include "agent/store.h"
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -13,33 +13,31 @@
 /* The first survey takes milliseconds. Should it hang, a restarted kubelet must still find us in time. */
 #define SURVEY_PATIENCE (100 * MSEC)
 #define FAREWELL_PATIENCE (2 * SECOND)
+#define ATTENTION_SPAN (10 * SECOND) /* after a request, for which its author is taken to be watching */
 
 struct agent {
 	struct context context;
 	struct agent_state state;
 	struct store *store;
 	struct discovery *discovery;
-	struct offering *offering;
+	struct releaser *releaser;
 	struct reporter *reporter;
-	usec_t started_at;
-
-	/* Once told to stop: */
-	usec_t exit_at;
-	struct bookings last_usage;
-	bool was_serving;
+	struct offering *offerings[MAX_RESOURCES]; /* one for each claim */
+	struct bookings usage;                     /* of them all */
+	struct report report;
+	usec_t started_at, asked_at;
+	int64_t spec_generation;
+	usec_t exit_at; /* 0 until told to stop */
 };
 
-static usec_t forget_lost_gpus(struct agent *agent, usec_t now)
+static usec_t forget_departed_gpus(struct inventory *inventory, usec_t now)
 {
-	struct inventory *inventory = &agent->state.hardware.inventory;
 	usec_t due = NEVER;
 
 	for (size_t i = inventory->count; i-- > 0;) {
 		struct gpu *gpu = &inventory->gpus[i];
-		usec_t forget_at = inventory_forget_at(inventory, gpu);
+		usec_t forget_at = gpu->in_use ? NEVER : inventory_forget_at(inventory, gpu);
 
-		if (bookings_include(offering_usage(agent->offering), gpu_id(gpu)))
-			continue;
 		if (now >= forget_at)
 			inventory_remove(inventory, gpu);
 		else
@@ -48,44 +46,95 @@ static usec_t forget_lost_gpus(struct agent *agent, usec_t now)
 	return due;
 }
 
+static void take_requests(struct agent *agent, usec_t now)
+{
+	const json_t *gpunode = reporter_gpunode(agent->reporter);
+	int64_t generation = json_integer_value(json_at(gpunode, "metadata.generation"));
+
+	if (generation != agent->spec_generation && generation > 1)
+		agent->asked_at = now;
+	agent->spec_generation = generation;
+	intent_take_spec(&agent->state, gpunode);
+}
+
+/* Of several resources, the status tells of the one that is worst off. */
+static void add_to_report(struct agent *agent, size_t index)
+{
+	const struct offering *offering = agent->offerings[index];
+	const struct bookings *usage = offering_usage(offering);
+	struct plugin_status plugin = offering_status(offering), *shown = &agent->report.facts.plugin;
+	struct report *report = &agent->report;
+
+	FOR_EACH(booking, usage->items, usage->count)
+		bookings_add(&agent->usage, booking->gpu, &booking->pod);
+	if (shown->state == PLUGIN_IDLE || (plugin.message[0] && !shown->message[0]))
+		*shown = plugin;
+	if (offering_listing(offering)) {
+		report->counts[report->n_counts].resource = agent->state.claims[index].resource;
+		report->counts[report->n_counts++].listing = offering_listing(offering);
+	}
+}
+
+static usec_t step_reporter(struct agent *agent, usec_t now)
+{
+	struct agent_state *state = &agent->state;
+	usec_t due = NEVER;
+
+	bookings_clear(&agent->usage);
+	agent->report = (struct report){
+		.facts = { &state->hardware, agent->context.settings->libraries, &agent->usage,
+		           .rescan = state->rescan_done },
+		.requests = &state->requests,
+		.awaited = now < agent->asked_at + ATTENTION_SPAN || releaser_is_busy(agent->releaser),
+	};
+	for (size_t i = 0; i < state->n_claims; i++) {
+		struct drain_context drain = {
+			.resource = state->claims[i].resource,
+			.gpunode = reporter_gpunode(agent->reporter),
+			.pods = offering_pods(agent->offerings[i]),
+			.standing_back = offering_status(agent->offerings[i]).state == PLUGIN_STANDING_BACK,
+			.evict_lost_after = agent->context.settings->evict_lost_after,
+		};
+
+		due = earliest(due, intent_follow_drains(&state->hardware.inventory, &drain, now));
+		add_to_report(agent, i);
+	}
+	return earliest(due, reporter_step(agent->reporter, &agent->report, now));
+}
+
 static usec_t step_running(struct agent *agent, usec_t now)
 {
+	struct agent_state *state = &agent->state;
 	usec_t due = discovery_step(agent->discovery, now);
 	bool surveyed = discovery_has_surveyed(agent->discovery);
 
 	if (!surveyed && now < agent->started_at + SURVEY_PATIENCE)
 		return earliest(due, agent->started_at + SURVEY_PATIENCE);
-	due = earliest(due, offering_step(agent->offering, now));
+	if (surveyed) {
+		take_requests(agent, now);
+		requests_apply(&state->requests, &state->hardware.inventory);
+		/* A request is saved before it has any effect, so that it outlasts us with the API server
+		 * away. */
+		due = earliest(due, store_step(agent->store, state, now));
+	}
+	FOR_EACH(offering, agent->offerings, state->n_claims)
+		due = earliest(due, offering_step(*offering, now));
 	if (!surveyed)
 		return due;
-	due = earliest(due, forget_lost_gpus(agent, now));
-	due = earliest(due, store_step(agent->store, &agent->state, now));
 
-	struct report report = {
-		.hardware = &agent->state.hardware,
-		.usage = offering_usage(agent->offering),
-		.plugin = offering_status(agent->offering),
-		.listing = offering_listing(agent->offering),
-	};
-	return earliest(due, reporter_step(agent->reporter, &report, now));
+	due = earliest(due, releaser_step(agent->releaser, now));
+	if (!releaser_is_busy(agent->releaser))
+		due = earliest(due, discovery_step_driver(agent->discovery, now));
+	due = earliest(due, forget_departed_gpus(&state->hardware.inventory, now));
+	return earliest(due, step_reporter(agent, now));
 }
 
-/* The kubelet would take up to 10 s to say that nothing is allocatable, and reject pods meanwhile. */
 static usec_t step_stopping(struct agent *agent, usec_t now)
 {
-	static const struct listing nothing = { 0 };
-	struct report report = {
-		.hardware = &agent->state.hardware,
-		.usage = &agent->last_usage,
-		.plugin = { PLUGIN_STOPPED,
-		            "The gpusteward agent was stopped, so what it last reported may be out of "
-		            "date. Unless that was meant, check its pod or service." },
-		.listing = agent->was_serving ? &nothing : NULL,
-	};
-	bool surveyed = discovery_has_surveyed(agent->discovery);
-	usec_t due = surveyed ? reporter_step(agent->reporter, &report, now) : NEVER;
+	bool has_reported = agent->report.requests;
+	usec_t due = has_reported ? reporter_step(agent->reporter, &agent->report, now) : NEVER;
 
-	if (!surveyed || reporter_is_done(agent->reporter) || now >= agent->exit_at)
+	if (!has_reported || reporter_is_done(agent->reporter) || now >= agent->exit_at)
 		event_base_loopbreak(agent->context.loop);
 	return earliest(due, agent->exit_at);
 }
@@ -96,28 +145,35 @@ static void on_wake(void *userdata)
 	usec_t now = clock_now();
 
 	timer_advance(agent->context.wake,
-	              agent->offering ? step_running(agent, now) : step_stopping(agent, now));
+	              agent->exit_at ? step_stopping(agent, now) : step_running(agent, now));
 }
 
+/* The kubelet would take up to 10 s to say that nothing is allocatable, and reject pods meanwhile. */
 static void on_stop_signal(evutil_socket_t number, short what, void *userdata)
 {
+	static const struct listing nothing = { 0 };
 	struct agent *agent = userdata;
 
-	if (!agent->offering)
+	if (agent->exit_at)
 		return;
 	log_info("stopping; pods that have a GPU keep it");
-	const struct bookings *usage = offering_usage(agent->offering);
-	FOR_EACH(booking, usage->items, usage->count)
-		bookings_add(&agent->last_usage, booking->gpu, &booking->pod);
-	agent->was_serving = offering_listing(agent->offering);
+	FOR_EACH(offering, agent->offerings, agent->state.n_claims)
+		offering_free(MOVE(*offering));
+	FOR_EACH(count, agent->report.counts, agent->report.n_counts)
+		count->listing = &nothing;
+	agent->report.facts.plugin = (struct plugin_status){
+		PLUGIN_STOPPED,
+		"The gpusteward agent was stopped, so what it last reported may be out of date. Unless that "
+		"was meant, check its pod or service."
+	};
 	agent->exit_at = clock_now() + FAREWELL_PATIENCE;
-	offering_free(MOVE(agent->offering));
 	agent_wake(&agent->context);
 }
 
 static void serve(struct agent *agent)
 {
 	struct context *context = &agent->context;
+	struct agent_state *state = &agent->state;
 	struct event *terminate = must(evsignal_new(context->loop, SIGTERM, on_stop_signal, agent));
 	struct event *interrupt = must(evsignal_new(context->loop, SIGINT, on_stop_signal, agent));
 
@@ -126,16 +182,19 @@ static void serve(struct agent *agent)
 	signal(SIGPIPE, SIG_IGN);
 	event_add(terminate, NULL);
 	event_add(interrupt, NULL);
-	agent->offering = offering_new(context, &agent->state.hardware, &agent->state.claim);
+	for (size_t i = 0; i < state->n_claims; i++)
+		agent->offerings[i] = offering_new(context, &state->hardware, &state->claims[i]);
+	agent->releaser = releaser_new(context, state, agent->discovery, agent->store);
 	agent->reporter = reporter_new(context);
 	agent->started_at = clock_now();
+	agent->asked_at = agent->started_at - ATTENTION_SPAN;
 	agent_wake(context);
 
 	event_base_dispatch(context->loop);
 
 	reporter_free(agent->reporter);
-	offering_free(agent->offering);
-	bookings_clear(&agent->last_usage);
+	releaser_free(agent->releaser);
+	bookings_clear(&agent->usage);
 	event_free(terminate);
 	event_free(interrupt);
 }
@@ -149,6 +208,11 @@ int agent_run(const struct agent_settings *settings, struct kube_config *config,
 	context->loop = loop_new();
 	context->wake = timer_new(context->loop, on_wake, agent);
 	context->api = kube_client_new(context->loop, config, false);
+	FOR_EACH(resource, settings->host.resources.items, settings->host.resources.count) {
+		struct claim *claim = &agent->state.claims[agent->state.n_claims++];
+
+		TEXT_COPY(claim->resource, resource->name);
+	}
 
 	int r = store_open(settings, &agent->state, &agent->store, err);
 	if (r == 0) {

@@ -29,6 +29,8 @@ static int check_settings(struct agent_settings *settings, struct error *err)
 		return error_set(
 			err, -EINVAL,
 			"--scan-interval, --probe-interval and --probe-timeout must be at least 100ms");
+	if (settings->bus_rescan_interval && settings->bus_rescan_interval < SECOND)
+		return error_set(err, -EINVAL, "--bus-rescan-interval must be 0 or at least 1s");
 	return host_paths_check(&settings->host, err);
 }
 
@@ -40,10 +42,11 @@ static enum exit_status run(struct invocation *invocation)
 		.state_dir = "/var/lib/gpusteward",
 		.publish_count = true,
 		.persistence_mode = true,
-		.scan_interval = 30 * SECOND,
+		.scan_interval = 10 * SECOND,
 		.probe_interval = MINUTE,
 		.probe_timeout = DEFAULT_PROBE_TIMEOUT,
 		.takeover_after = 5 * MINUTE,
+		.evict_lost_after = 30 * SECOND,
 	};
 	struct kube_config_options access = { 0 };
 	int libraries = LIBRARIES_AUTO;
@@ -65,6 +68,11 @@ static enum exit_status run(struct invocation *invocation)
 		  .duration = &settings.probe_interval },
 		{ "takeover-after", 0, "TIME", "how long another device plugin must have been gone",
 		  .duration = &settings.takeover_after },
+		{ "bus-rescan-interval", 0, "TIME",
+		  "between rescans of a bus with no hot-plug signal; 0 for none",
+		  .duration = &settings.bus_rescan_interval },
+		{ "evict-lost-after", 0, "TIME", "how long a GPU must stay lost before its pods are evicted",
+		  .duration = &settings.evict_lost_after },
 		KUBE_FLAGS(access),
 		{ "verbose", 'v', NULL, "log each uevent and probe", .toggle = &verbose },
 	};

@@ -18,6 +18,8 @@ struct agent_settings {
 	const char *kubelet_dir, *state_dir; /* on the host */
 	enum library_source libraries;
 	bool publish_count, persistence_mode;
+	usec_t bus_rescan_interval; /* 0 for never */
+	usec_t evict_lost_after;
 	usec_t scan_interval, probe_interval, probe_timeout, takeover_after;
 };
 

@@ -9,11 +9,11 @@
 #include "host/nvidia/modprobe.h"
 
 /* Libraries arrive without any event, and so does a bind on kernels before 4.14. */
-#define QUICKEST_DRIVER_POLL (100 * MSEC)
+#define QUICKEST_POLL (100 * MSEC)
 #define SLOWEST_DRIVER_POLL (5 * SECOND)
 
-/* Long enough for the survey to show first whether the GPU is still there. */
-#define RECHECK_DELAY (250 * MSEC)
+/* Nor is there an event when a GPU answers again, or when a card that we removed is pulled. */
+#define SLOWEST_CARD_POLL SECOND
 
 struct discovery {
 	const struct context *context;
@@ -23,12 +23,14 @@ struct discovery {
 	struct job *survey, *modprobe;
 	usec_t survey_due, last_hint_at;
 	bool surveying, surveyed, links_stale;
+	unsigned hints_seen, hints_surveying, hints_surveyed;
 	struct error trouble;
 };
 
-static void hurry(struct discovery *discovery)
+void discovery_look_again(struct discovery *discovery)
 {
 	discovery->survey_due = 0;
+	discovery->hints_seen++;
 	discovery->last_hint_at = clock_now();
 	agent_wake(discovery->context);
 }
@@ -37,7 +39,20 @@ static bool awaits_driver(const struct hardware *hardware)
 {
 	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count)
 		if (gpu_condition(hardware, gpu).phase == PHASE_NO_DRIVER &&
-		    (!gpu->pci.driver[0] || streq(gpu->pci.driver, NVIDIA_MODULE)))
+		    (gpu->pci.drm || gpu_is_for_nvidia_driver(gpu)))
+			return true;
+	return false;
+}
+
+static bool has_removed_card(const struct gpu *gpu)
+{
+	return !gpu->present && gpu_is_in_its_slot(gpu) && gpu->pci.slot_senses_card;
+}
+
+static bool awaits_card(const struct hardware *hardware)
+{
+	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count)
+		if (has_removed_card(gpu) || (gpu->present && gpu->pci.unresponsive))
 			return true;
 	return false;
 }
@@ -49,8 +64,8 @@ static void on_device_hint(const char *address, void *userdata)
 
 	/* Old kernels reuse inode numbers, so a survey alone could miss a quick swap. */
 	if (gpu)
-		gpu->probe_due = earliest(gpu->probe_due, clock_now() + RECHECK_DELAY);
-	hurry(discovery);
+		gpu->probe_due = 0;
+	discovery_look_again(discovery);
 }
 
 /* Every pod that starts changes the mounts, so we look only if a driver may be coming or going. */
@@ -60,19 +75,19 @@ static void on_mount_hint(void *userdata)
 
 	if (discovery->hardware->driver.kind != DRIVER_CONTAINER && !awaits_driver(discovery->hardware))
 		return;
-	discovery->survey_due = earliest(discovery->survey_due, clock_now() + QUICKEST_DRIVER_POLL);
+	discovery->survey_due = earliest(discovery->survey_due, clock_now() + QUICKEST_POLL);
 	agent_wake(discovery->context);
 }
 
 static void schedule_survey(struct discovery *discovery, usec_t now)
 {
 	usec_t delay = discovery->context->settings->scan_interval;
+	usec_t poll = MAX((now - discovery->last_hint_at) / 4, QUICKEST_POLL);
 
-	if (!discovery->surveyed || awaits_driver(discovery->hardware)) {
-		usec_t poll = MAX((now - discovery->last_hint_at) / 4, QUICKEST_DRIVER_POLL);
-
-		delay = MIN(delay, MIN(poll, SLOWEST_DRIVER_POLL));
-	}
+	if (!discovery_is_current(discovery) || awaits_driver(discovery->hardware))
+		delay = earliest(delay, earliest(poll, SLOWEST_DRIVER_POLL));
+	if (awaits_card(discovery->hardware))
+		delay = earliest(delay, earliest(poll, SLOWEST_CARD_POLL));
 	discovery->survey_due = earliest(discovery->survey_due, now + delay);
 }
 
@@ -87,6 +102,9 @@ static void take_in(struct discovery *discovery, const struct survey *survey, us
 		log_info("found the libraries of driver %s in %s", survey->driver.version,
 		         survey->driver.root);
 	hardware->driver = survey->driver;
+	hardware->has_kfd = survey->has_kfd;
+	hardware->has_crio = survey->has_crio;
+	discovery->hints_surveyed = discovery->hints_surveying;
 	modules_observe(&hardware->modules, &hardware->driver, gpu_arrived);
 	discovery->surveyed = true;
 	discovery->links_stale = true;
@@ -123,7 +141,9 @@ static void on_survey_gone(void *userdata)
 
 static usec_t step_survey(struct discovery *discovery, usec_t now)
 {
-	struct job_spec spec = survey_job(&discovery->context->settings->host);
+	const struct inventory *inventory = &discovery->hardware->inventory;
+	struct survey_request request = { .paths = &discovery->context->settings->host };
+	struct job_spec spec = survey_job(&request);
 	struct error err;
 
 	if (discovery->survey)
@@ -131,6 +151,10 @@ static usec_t step_survey(struct discovery *discovery, usec_t now)
 	if (now < discovery->survey_due)
 		return discovery->survey_due;
 
+	FOR_EACH(gpu, inventory->gpus, inventory->count)
+		if (has_removed_card(gpu) && request.n_slots < ARRAY_SIZE(request.slots))
+			request.slots[request.n_slots++] = gpu->pci.slot;
+	discovery->hints_surveying = discovery->hints_seen;
 	spec.on_end = on_survey_end;
 	spec.on_gone = on_survey_gone;
 	spec.userdata = discovery;
@@ -153,7 +177,7 @@ static void on_modprobe_end(const void *result, const struct job_outcome *outcom
 	modules_note_attempt(&discovery->hardware->modules, report.failure, report.installer_at_work,
 	                     clock_now());
 	if (!report.installer_at_work)
-		hurry(discovery);
+		discovery_look_again(discovery);
 	agent_wake(discovery->context);
 }
 
@@ -194,7 +218,7 @@ static void on_probed(bool all_well, void *userdata)
 	discovery->links_stale = true;
 	/* The commonest cause of a failed probe is that the GPU or the driver has gone. */
 	if (!all_well)
-		hurry(discovery);
+		discovery_look_again(discovery);
 }
 
 static void sync_links(struct discovery *discovery)
@@ -211,18 +235,48 @@ static void sync_links(struct discovery *discovery)
 	discovery->links_stale = false;
 }
 
+static void update_warning(struct discovery *discovery)
+{
+	struct hardware *hardware = discovery->hardware;
+
+	if (discovery->trouble.text[0])
+		TEXT_FORMAT(hardware->warning,
+		            "The list of GPUs may be wrong: %s. If this lasts, see the node's kernel log.",
+		            discovery->trouble.text);
+	else if (prober_has_given_up(discovery->prober))
+		TEXT_COPY(
+			hardware->warning,
+			"GPUs are no longer probed, because the driver keeps every process that calls it. Drain the node and reboot it.");
+	else
+		hardware->warning[0] = '\0';
+}
+
 usec_t discovery_step(struct discovery *discovery, usec_t now)
 {
-	usec_t due = NEVER;
-
 	if (discovery->links_stale)
 		sync_links(discovery);
+	update_warning(discovery);
+	return step_survey(discovery, now);
+}
+
+usec_t discovery_step_driver(struct discovery *discovery, usec_t now)
+{
 	/* We do not act on a picture that is about to be replaced. */
-	if (discovery->surveyed && !discovery->surveying) {
-		due = step_modules(discovery, now);
-		due = earliest(due, prober_step(discovery->prober, now));
-	}
-	return earliest(due, step_survey(discovery, now));
+	if (!discovery->surveyed || discovery->surveying)
+		return NEVER;
+	return earliest(step_modules(discovery, now), prober_step(discovery->prober, now));
+}
+
+bool discovery_is_current(const struct discovery *discovery)
+{
+	return discovery->surveyed && !discovery->surveying &&
+	       discovery->hints_surveyed == discovery->hints_seen;
+}
+
+bool discovery_yield_driver(struct discovery *discovery)
+{
+	prober_make_way(discovery->prober);
+	return !prober_is_busy(discovery->prober) && !discovery->modprobe;
 }
 
 bool discovery_has_surveyed(const struct discovery *discovery)

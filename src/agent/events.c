@@ -2,15 +2,13 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "kube/node.h"
+#include "kube/sync.h"
 
 #define MOST_QUEUED (2 * (size_t)MAX_GPUS)
-#define HTTP_TOO_MANY_REQUESTS 429
 
 struct events {
 	const struct context *context;
 	json_t *queue;
-	uint64_t last_serial;
 	struct kube_call *call; /* sending the first in the queue */
 	usec_t retry_at;
 	unsigned failures;
@@ -19,14 +17,9 @@ struct events {
 
 void events_add(struct events *events, const struct news *news)
 {
-	usec_t wall = clock_wall();
-
-	events->last_serial = MAX(events->last_serial + 1, (uint64_t)wall);
 	if (json_array_size(events->queue) == MOST_QUEUED)
 		json_array_remove(events->queue, 1);
-	json_array_append_new(events->queue,
-	                      node_event(events->context->settings->node_name, news->is_warning, news->reason,
-	                                 news->message, wall / SECOND, events->last_serial));
+	json_array_append_new(events->queue, news_to_event(events->context->settings->node_name, news));
 }
 
 static void on_sent(const struct kube_reply *reply, void *userdata)
@@ -48,18 +41,17 @@ static void on_sent(const struct kube_reply *reply, void *userdata)
 
 usec_t events_step(struct events *events, usec_t now)
 {
-	struct kube_request request = {
-		.verb = KUBE_CREATE,
-		.path = NODE_EVENTS_PATH,
-		.body = json_array_get(events->queue, 0),
-		.on_reply = on_sent,
-		.userdata = events,
-	};
+	const json_t *event = json_array_get(events->queue, 0);
 
-	if (events->call || !request.body)
+	if (events->call || !event)
 		return NEVER;
 	if (now < events->retry_at)
 		return events->retry_at;
+
+	CLEANUP(freep) char *path = event_path(event);
+	struct kube_request request = {
+		.verb = KUBE_CREATE, .path = path, .body = event, .on_reply = on_sent, .userdata = events
+	};
 	events->call = kube_send(events->context->api, &request);
 	return NEVER;
 }

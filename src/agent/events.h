@@ -1,8 +1,8 @@
-/* Sends Events about the node, in order, keeping the latest of them while the API server is away. */
+/* Sends Events, in order, keeping the latest of them while the API server is away. */
 #pragma once
 
 #include "agent/context.h"
-#include "kube/gpunode.h"
+#include "kube/event.h"
 
 struct events;
 

@@ -9,12 +9,14 @@
 
 struct ledger {
 	const struct context *context;
+	const char *resource;
 	const struct plugin_directory *directory;
 
 	struct checkpoint checkpoint;
 	bool checkpoint_stale;
 
 	struct bookings listed;
+	struct live_pods at_kubelet;
 	struct grpc_call *listing;
 	usec_t list_due;
 	unsigned list_attempts;
@@ -22,6 +24,7 @@ struct ledger {
 
 	struct kube_watch *watch;
 	struct live_pods pods, relisted;
+	struct pod_name rival_pod; /* it counts while it is among `pods` */
 
 	struct bookings usage;
 	struct error checkpoint_trouble, watch_trouble;
@@ -76,8 +79,13 @@ static void on_pod(enum kube_change change, json_t *object, void *userdata)
 	struct pod_name pod = pod_name(object);
 	bool alive = change != KUBE_DELETED && !pod_has_ended(object);
 
-	if (live_pods_set(pods, &pod, alive) && is_booked(ledger, &pod))
+	if (alive && streq(ledger->resource, NVIDIA_RESOURCE) && pod_is_nvidia_plugin(object))
+		ledger->rival_pod = pod;
+	if (!live_pods_set(pods, &pod, alive))
+		return;
+	if (is_booked(ledger, &pod))
 		list_again(ledger);
+	agent_wake(ledger->context);
 }
 
 static void on_watch_failure(const struct kube_reply *reply, void *userdata)
@@ -114,13 +122,15 @@ static void on_pods_listed(const struct grpc_reply *reply, void *userdata)
 	ledger->listing = NULL;
 	if (reply->status == GRPC_OK) {
 		bookings_clear(&ledger->listed);
-		ledger->listed = podresources_bookings(reply, NVIDIA_RESOURCE);
+		ledger->listed = podresources_bookings(reply, ledger->resource);
+		clear_pods(&ledger->at_kubelet);
+		ledger->at_kubelet = podresources_pods(reply);
 	}
 	bool unsettled = usage_may_be_stale(&ledger->checkpoint.bookings, &ledger->pods) ||
 	                 usage_may_be_stale(&ledger->listed, &ledger->pods);
 	ledger->wants_rewrite = reply->status == GRPC_OK && unsettled;
 	/* The kubelet may hear of a pod's end later than we do. */
-	if (unsettled || reply->status != GRPC_OK)
+	if (unsettled || reply->status != GRPC_OK || !ledger_is_admitted(ledger))
 		ledger->list_due = clock_now() + backoff(++ledger->list_attempts, 50 * MSEC, MINUTE);
 	agent_wake(ledger->context);
 }
@@ -140,7 +150,7 @@ static void read_checkpoint(struct ledger *ledger)
 	struct path path = plugin_directory_path(ledger->directory, CHECKPOINT_NAME);
 	struct checkpoint fresh = { 0 };
 	struct error err;
-	bool readable = checkpoint_load(path.text, NVIDIA_RESOURCE, &fresh, &err) == 0;
+	bool readable = checkpoint_load(path.text, ledger->resource, &fresh, &err) == 0;
 
 	if (readable)
 		log_trouble_over(&ledger->checkpoint_trouble);
@@ -178,6 +188,32 @@ const struct bookings *ledger_usage(const struct ledger *ledger)
 	return &ledger->usage;
 }
 
+void ledger_note_kubelet_restart(struct ledger *ledger)
+{
+	clear_pods(&ledger->at_kubelet);
+	list_again(ledger);
+}
+
+const struct live_pods *ledger_pods(const struct ledger *ledger)
+{
+	return &ledger->pods;
+}
+
+bool ledger_is_informed(const struct ledger *ledger)
+{
+	return ledger->at_kubelet.known;
+}
+
+bool ledger_is_admitted(const struct ledger *ledger)
+{
+	return usage_is_admitted(&ledger->usage, &ledger->at_kubelet);
+}
+
+const struct pod_name *ledger_rival_pod(const struct ledger *ledger)
+{
+	return ledger->rival_pod.uid[0] ? live_pods_find(&ledger->pods, &ledger->rival_pod) : NULL;
+}
+
 bool ledger_has_grant(const struct ledger *ledger, const struct grant_mark *mark)
 {
 	return checkpoint_has_grant(&ledger->checkpoint, mark);
@@ -191,11 +227,14 @@ bool ledger_take_rewrite_wish(struct ledger *ledger)
 	return wanted;
 }
 
-struct ledger *ledger_new(const struct context *context, const struct plugin_directory *directory)
+struct ledger *ledger_new(const struct context *context, const char *resource,
+                          const struct plugin_directory *directory)
 {
 	struct ledger *ledger = NEW(struct ledger);
 
-	*ledger = (struct ledger){ .context = context, .directory = directory, .checkpoint_stale = true };
+	*ledger = (struct ledger){
+		.context = context, .resource = resource, .directory = directory, .checkpoint_stale = true
+	};
 	return ledger;
 }
 
@@ -208,5 +247,6 @@ void ledger_free(struct ledger *ledger)
 	bookings_clear(&ledger->usage);
 	clear_pods(&ledger->pods);
 	clear_pods(&ledger->relisted);
+	clear_pods(&ledger->at_kubelet);
 	free(ledger);
 }

@@ -7,15 +7,28 @@
 
 struct ledger;
 
-struct ledger *ledger_new(const struct context *context, const struct plugin_directory *directory);
+struct ledger *ledger_new(const struct context *context, const char *resource,
+                          const struct plugin_directory *directory);
 void ledger_free(struct ledger *ledger);
 
 void ledger_note_checkpoint(struct ledger *ledger); /* it may have been rewritten */
+void ledger_note_kubelet_restart(struct ledger *ledger);
 
 /* Pods are not watched on a node that has never had a GPU. */
 usec_t ledger_step(struct ledger *ledger, bool node_has_gpus, usec_t now);
 
 const struct bookings *ledger_usage(const struct ledger *ledger);
+const struct live_pods *ledger_pods(const struct ledger *ledger);
+
+/* Whether the kubelet has told its pods since the ledger began, or since ledger_note_kubelet_restart. */
+bool ledger_is_informed(const struct ledger *ledger);
+
+/* Whether it has, besides, admitted every pod that has a GPU. */
+bool ledger_is_admitted(const struct ledger *ledger);
+
+/* The pod of another device plugin for our GPUs on this node, running or not; or NULL. */
+const struct pod_name *ledger_rival_pod(const struct ledger *ledger);
+
 bool ledger_has_grant(const struct ledger *ledger, const struct grant_mark *mark);
 
 /*

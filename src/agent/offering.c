@@ -8,18 +8,21 @@
 #include "kubelet/podresources.h"
 
 #define RECONFIRM_INTERVAL MINUTE
+#define READMISSION_MARGIN (5 * SECOND) /* the kubelet shows a pod just before it admits it */
 #define SLOWEST_CONFIRM_RETRY (5 * SECOND)
 #define CONFIRM_PATIENCE 12 /* attempts, which takes about four seconds */
 
 struct offering {
 	const struct context *context;
-	const struct hardware *hardware;
+	struct hardware *hardware;
+	const char *resource;
 	struct plugin_directory *directory;
 	struct registration *registration;
 	struct ledger *ledger;
 
 	struct listing listing;
 	bool list_owed;
+	usec_t least_readmission_end, readmission_end;
 	/* The kubelet admits one pod at a time, so only its last grant can be unfinished. */
 	struct grant_mark last_grant;
 	bool grant_pending;
@@ -38,12 +41,12 @@ static void confirm_afresh(struct offering *offering)
 	offering->confirm_attempts = 0;
 }
 
-static bool reply_matches(const struct grpc_reply *reply, const struct listing *listing)
+static bool reply_matches(const struct grpc_reply *reply, const struct offering *offering)
 {
 	size_t count;
-	CLEANUP(freep) char **ids = podresources_healthy_ids(reply, NVIDIA_RESOURCE, &count);
+	CLEANUP(freep) char **ids = podresources_healthy_ids(reply, offering->resource, &count);
 
-	return listing_matches(listing, ids, count);
+	return listing_matches(&offering->listing, ids, count);
 }
 
 static void on_confirmation(const struct grpc_reply *reply, void *userdata)
@@ -55,7 +58,7 @@ static void on_confirmation(const struct grpc_reply *reply, void *userdata)
 
 	offering->confirmation = NULL;
 	agent_wake(offering->context);
-	if (answered && reply_matches(reply, listing)) {
+	if (answered && reply_matches(reply, offering)) {
 		listing->confirmed_at = listing->confirmed ? listing->confirmed_at : now;
 		listing->confirmed = offering->stream_confirmed = true;
 		offering->confirm_due = now + RECONFIRM_INTERVAL;
@@ -103,14 +106,15 @@ static int on_allocate(char *const *ids, size_t count, const struct grant_mark *
                        struct error *err, void *userdata)
 {
 	struct offering *offering = userdata;
-	int r = grant_make(offering->hardware, offering->context->settings->libraries, ids, count, grant,
-	                   err);
+	int r = grant_make(offering->hardware, &offering->listing, offering->context->settings->libraries,
+	                   ids, count, grant, err);
 
 	if (r < 0) {
 		log_warning("refused a container: %s", err->text);
 		return r;
 	}
-	log_info("granted %s to a container", grant->visible_devices);
+	FOR_EACH(id, ids, count)
+		log_info("granted %s to a container", *id);
 	offering->last_grant = *mark;
 	offering->grant_pending = true;
 	return 0;
@@ -129,16 +133,29 @@ static void on_checkpoint(void *userdata)
 	ledger_note_checkpoint(((struct offering *)userdata)->ledger);
 }
 
+/* A restarted kubelet admits its pods when the API server gives it them, which may be much later. */
+static void follow_readmission(struct offering *offering, usec_t now)
+{
+	usec_t least_end = registration_readmission_end(offering->registration);
+
+	if (least_end != offering->least_readmission_end && now < least_end) {
+		offering->readmission_end = NEVER;
+		ledger_note_kubelet_restart(offering->ledger);
+	}
+	offering->least_readmission_end = least_end;
+	if (offering->readmission_end == NEVER && ledger_is_admitted(offering->ledger))
+		offering->readmission_end = MAX(least_end, now + READMISSION_MARGIN);
+}
+
 static usec_t step_listing(struct offering *offering, struct plugin *plugin, usec_t now)
 {
-	usec_t readmission_end = registration_readmission_end(offering->registration);
-	usec_t due = now < readmission_end ? readmission_end : NEVER;
 	struct listing *listing = &offering->listing;
 	struct listing_inputs inputs = {
+		.resource = offering->resource,
 		.hardware = offering->hardware,
 		.usage = ledger_usage(offering->ledger),
 		.grant_pending = offering->grant_pending,
-		.kubelet_readmitting = now < readmission_end,
+		.kubelet_readmitting = now < offering->readmission_end,
 		.now = now,
 	};
 	bool changed = listing_update(listing, &inputs);
@@ -148,30 +165,58 @@ static usec_t step_listing(struct offering *offering, struct plugin *plugin, use
 	if (changed)
 		confirm_afresh(offering);
 	offering->list_owed = false;
+	return earliest(listing_next_change(listing, &inputs),
+	                inputs.kubelet_readmitting ? offering->readmission_end : NEVER);
+}
 
-	if (offering->grant_pending && now < listing->confirmed_at + GRANT_PATIENCE)
-		due = earliest(due, listing->confirmed_at + GRANT_PATIENCE);
-	return due;
+static bool has_withdrawn(const struct offering *offering, const struct gpu *gpu)
+{
+	if (!registration_plugin(offering->registration))
+		return registration_is_untouched(offering->registration);
+	return offering->stream_confirmed && ledger_is_informed(offering->ledger) &&
+	       listing_has_withdrawn(&offering->listing, gpu_id(gpu));
+}
+
+static bool has_gpus(const struct offering *offering)
+{
+	FOR_EACH(gpu, offering->hardware->inventory.gpus, offering->hardware->inventory.count)
+		if (streq(gpu->pci.resource, offering->resource))
+			return true;
+	return false;
 }
 
 usec_t offering_step(struct offering *offering, usec_t now)
 {
-	usec_t due = ledger_step(offering->ledger, offering->hardware->inventory.count > 0, now);
+	usec_t due = ledger_step(offering->ledger, has_gpus(offering), now);
 	const struct bookings *usage = ledger_usage(offering->ledger);
 
 	if (offering->grant_pending && ledger_has_grant(offering->ledger, &offering->last_grant))
 		offering->grant_pending = false;
 
-	bool have_gpus = listing_is_called_for(offering->hardware, usage);
-	due = earliest(due, registration_step(offering->registration, have_gpus, usage, now));
+	bool is_called_for = listing_is_called_for(offering->hardware, offering->resource, usage);
+	due = earliest(due, registration_step(offering->registration, is_called_for, offering->ledger, now));
 
 	struct plugin *plugin = registration_plugin(offering->registration);
-	if (!plugin) {
+	if (plugin) {
+		follow_readmission(offering, now);
+		due = earliest(due, step_listing(offering, plugin, now));
+		due = earliest(due, step_confirmation(offering, now));
+	} else {
 		confirm_afresh(offering);
-		return due;
 	}
-	due = earliest(due, step_listing(offering, plugin, now));
-	return earliest(due, step_confirmation(offering, now));
+
+	FOR_EACH(gpu, offering->hardware->inventory.gpus, offering->hardware->inventory.count) {
+		if (!streq(gpu->pci.resource, offering->resource))
+			continue;
+		gpu->in_use = bookings_include(usage, gpu_id(gpu));
+		gpu->withdrawn = has_withdrawn(offering, gpu);
+	}
+	return due;
+}
+
+const struct live_pods *offering_pods(const struct offering *offering)
+{
+	return ledger_pods(offering->ledger);
 }
 
 const struct listing *offering_listing(const struct offering *offering)
@@ -197,8 +242,7 @@ struct plugin_status offering_status(const struct offering *offering)
 	return status;
 }
 
-struct offering *offering_new(const struct context *context, const struct hardware *hardware,
-                              struct claim *claim)
+struct offering *offering_new(const struct context *context, struct hardware *hardware, struct claim *claim)
 {
 	struct offering *offering = NEW(struct offering);
 	struct plugin_spec service = { .on_stream = on_stream,
@@ -207,6 +251,7 @@ struct offering *offering_new(const struct context *context, const struct hardwa
 	struct plugin_directory_spec directory = {
 		.host_root = context->settings->host.root,
 		.kubelet_dir = context->settings->kubelet_dir,
+		.resource = claim->resource,
 		.on_sockets = on_sockets,
 		.on_checkpoint = on_checkpoint,
 		.userdata = offering,
@@ -214,8 +259,9 @@ struct offering *offering_new(const struct context *context, const struct hardwa
 
 	offering->context = context;
 	offering->hardware = hardware;
+	offering->resource = claim->resource;
 	offering->directory = plugin_directory_new(context->loop, &directory);
-	offering->ledger = ledger_new(context, offering->directory);
+	offering->ledger = ledger_new(context, claim->resource, offering->directory);
 	offering->registration = registration_new(context, offering->directory, claim, &service);
 	return offering;
 }

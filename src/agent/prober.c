@@ -25,7 +25,7 @@ struct prober {
 	void *userdata;
 	LIST_HEAD(, probe) probes; /* every one whose process exists */
 	size_t n_probes;
-	bool busy;
+	struct probe *running;
 };
 
 static void conclude(struct prober *prober, const struct probe_plan *plan, const struct probe_report *report)
@@ -36,7 +36,7 @@ static void conclude(struct prober *prober, const struct probe_plan *plan, const
 		all_well &= finding->state == FINDING_HEALTHY;
 	probing_apply(&prober->hardware->inventory, plan, report, prober->context->settings->probe_interval,
 	              clock_now());
-	prober->busy = false;
+	prober->running = NULL;
 	prober->on_probed(all_well, prober->userdata);
 	agent_wake(prober->context);
 }
@@ -89,9 +89,36 @@ static void start(struct prober *prober, const struct probe_plan *plan, usec_t n
 		return;
 	}
 	LIST_INSERT_HEAD(&prober->probes, probe, link);
-	probe = NULL;
+	prober->running = MOVE(probe);
 	prober->n_probes++;
-	prober->busy = true;
+}
+
+bool prober_is_busy(const struct prober *prober)
+{
+	return prober->running;
+}
+
+bool prober_has_given_up(const struct prober *prober)
+{
+	return !prober->running && prober->n_probes >= MOST_STUCK_PROBES;
+}
+
+void prober_make_way(struct prober *prober)
+{
+	const struct probe *probe = prober->running;
+	const struct gpu *gpu =
+		probe ? inventory_at(&prober->hardware->inventory, probe->plan.targets[0].address) : NULL;
+
+	if (gpu && gpu->verdict == VERDICT_HUNG)
+		job_expire(probe->job);
+}
+
+static bool has_newcomer(const struct inventory *inventory, const struct probe_plan *plan)
+{
+	FOR_EACH(target, plan->targets, plan->count)
+		if (inventory_at(inventory, target->address)->verdict == VERDICT_NONE)
+			return true;
+	return false;
 }
 
 usec_t prober_step(struct prober *prober, usec_t now)
@@ -99,13 +126,16 @@ usec_t prober_step(struct prober *prober, usec_t now)
 	struct hardware *hardware = prober->hardware;
 	struct probe_plan plan;
 
-	if (prober->busy || prober->n_probes >= MOST_STUCK_PROBES)
+	if (prober_has_given_up(prober))
 		return NEVER;
 	probing_plan(&hardware->inventory, &hardware->driver, prober->context->settings->persistence_mode,
 	             now, &plan);
 	if (plan.count == 0)
 		return plan.next_due;
-	start(prober, &plan, now);
+	if (!prober->running)
+		start(prober, &plan, now);
+	else if (has_newcomer(&hardware->inventory, &plan))
+		prober_make_way(prober);
 	return NEVER;
 }
 

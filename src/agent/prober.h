@@ -11,3 +11,11 @@ struct prober *prober_new(const struct context *context, struct hardware *hardwa
 void prober_free(struct prober *prober);
 
 usec_t prober_step(struct prober *prober, usec_t now);
+
+bool prober_is_busy(const struct prober *prober);
+
+/* Whether so many probes are stuck in the driver that no more are started. */
+bool prober_has_given_up(const struct prober *prober);
+
+/* Cuts short a probe that only tries a hung GPU again, since something else is waiting. */
+void prober_make_way(struct prober *prober);

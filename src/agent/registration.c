@@ -5,7 +5,8 @@
 #include "base/text.h"
 #include "kubelet/podresources.h"
 
-#define SOCKET_NAME "gpusteward-gpu.sock"
+/* For the API server to show whether another plugin's pod is on its way. We serve without it, too. */
+#define PODS_PATIENCE (2 * SECOND)
 
 #define READMISSION_PERIOD (10 * SECOND) /* it takes 0.6 s on an idle node */
 #define FIRST_RETRY (10 * MSEC)
@@ -22,6 +23,7 @@ struct registration {
 	const struct context *context;
 	const struct plugin_directory *directory;
 	struct plugin_spec service;
+	char socket_name[RESOURCE_SIZE + 32];
 
 	struct socket_survey sockets;
 	usec_t survey_due, readmission_end;
@@ -30,7 +32,9 @@ struct registration {
 	struct claim *claim;
 	enum claim_verdict verdict;
 	struct booking foreign; /* the reason for CLAIM_RIVALS_PODS_REMAIN */
+	struct pod_name rival_pod;
 	bool wanted;
+	usec_t pods_awaited_until;
 
 	usec_t occupied_since; /* the kubelet has listed devices that we did not give it; or NEVER */
 	bool unnamed_rival, vacant;
@@ -63,17 +67,22 @@ static void survey_sockets(struct registration *registration, usec_t now)
 			now + backoff(++registration->quiet_surveys, FIRST_RETRY, SLOWEST_RETRY);
 }
 
-static void judge_claim(struct registration *registration, const struct bookings *usage, usec_t now)
+static void judge_claim(struct registration *registration, const struct ledger *ledger, usec_t now)
 {
-	const struct booking *foreign = usage_find_foreign(usage);
+	const struct booking *foreign = usage_find_foreign(ledger_usage(ledger));
+	/* If it came second with other IDs for the same GPUs, those that we had granted would go out twice.
+	 */
+	const struct pod_name *rival_pod = registration->claim->served ? NULL : ledger_rival_pod(ledger);
 	struct claim_inputs inputs = {
-		.rival_present = registration->sockets.rival != RIVAL_NONE || registration->unnamed_rival,
+		.rival_present =
+			registration->sockets.rival != RIVAL_NONE || registration->unnamed_rival || rival_pod,
 		.foreign_bookings = foreign,
 		.takeover_after = registration->context->settings->takeover_after,
 		.now = now,
 	};
 
 	registration->verdict = claim_update(registration->claim, &inputs);
+	registration->rival_pod = rival_pod ? *rival_pod : (struct pod_name){ 0 };
 	if (foreign)
 		registration->foreign = *foreign;
 }
@@ -89,7 +98,7 @@ static void on_stream(bool open, void *userdata)
 	struct registration *registration = userdata;
 
 	if (open) {
-		log_info("registered %s with the kubelet", NVIDIA_RESOURCE);
+		log_info("registered %s with the kubelet", registration->claim->resource);
 		log_trouble_over(&registration->trouble);
 		registration->streaming = true;
 		registration->claim->served = true;
@@ -122,12 +131,12 @@ static void register_endpoint(struct registration *registration, const char *end
 	struct path kubelet = plugin_directory_path(registration->directory, KUBELET_SOCKET_NAME);
 
 	registration->call = plugin_register(registration->context->loop, kubelet.text, endpoint,
-	                                     NVIDIA_RESOURCE, on_reply, registration);
+	                                     registration->claim->resource, on_reply, registration);
 }
 
 static void connect_plugin(struct registration *registration, usec_t now)
 {
-	struct path socket = plugin_directory_path(registration->directory, SOCKET_NAME);
+	struct path socket = plugin_directory_path(registration->directory, registration->socket_name);
 	struct plugin_spec spec = { socket.text, on_stream, on_allocate, registration };
 	struct error err;
 
@@ -137,7 +146,7 @@ static void connect_plugin(struct registration *registration, usec_t now)
 		return;
 	}
 	registration->connected_at = now;
-	register_endpoint(registration, SOCKET_NAME, on_registered);
+	register_endpoint(registration, registration->socket_name, on_registered);
 }
 
 static void disconnect_plugin(struct registration *registration, usec_t now)
@@ -167,7 +176,8 @@ static void on_handed_over(const struct grpc_reply *reply, void *userdata)
 
 	registration->call = NULL;
 	if (reply->status == GRPC_OK) {
-		log_info("handed %s over to %s", NVIDIA_RESOURCE, registration->sockets.rival_name);
+		log_info("handed %s over to %s", registration->claim->resource,
+		         registration->sockets.rival_name);
 		registration->claim->served = false;
 	} else {
 		log_trouble(&registration->trouble, reply->error.text);
@@ -183,7 +193,7 @@ static void on_vacancy_reply(const struct grpc_reply *reply, void *userdata)
 	size_t n_devices = 0;
 
 	if (reply->status == GRPC_OK)
-		free(podresources_healthy_ids(reply, NVIDIA_RESOURCE, &n_devices));
+		free(podresources_healthy_ids(reply, registration->claim->resource, &n_devices));
 	registration->call = NULL;
 	registration->vacant = n_devices == 0;
 	registration->occupied_since = n_devices ? earliest(registration->occupied_since, now) : NEVER;
@@ -232,14 +242,14 @@ static usec_t step_unregistered(struct registration *registration, usec_t now)
 	return registration->call ? NEVER : registration->retry_at;
 }
 
-usec_t registration_step(struct registration *registration, bool have_gpus, const struct bookings *usage,
+usec_t registration_step(struct registration *registration, bool have_gpus, const struct ledger *ledger,
                          usec_t now)
 {
 	enum claim_verdict before = registration->verdict;
 
 	if (now >= registration->survey_due)
 		survey_sockets(registration, now);
-	judge_claim(registration, usage, now);
+	judge_claim(registration, ledger, now);
 	if (before != CLAIM_OURS && registration->verdict == CLAIM_OURS) {
 		registration->retry_at = 0;
 		registration->failures = 0;
@@ -253,8 +263,14 @@ usec_t registration_step(struct registration *registration, bool have_gpus, cons
 	if (registration->plugin && (registration->broken || registration->verdict != CLAIM_OURS))
 		disconnect_plugin(registration, now);
 
-	usec_t due = registration->survey_due;
-	if (!registration->plugin)
+	if (registration->wanted && !registration->pods_awaited_until)
+		registration->pods_awaited_until = now + PODS_PATIENCE;
+	bool awaits_pods = !registration->claim->served && !ledger_pods(ledger)->known &&
+	                   now < registration->pods_awaited_until;
+
+	usec_t due =
+		earliest(registration->survey_due, awaits_pods ? registration->pods_awaited_until : NEVER);
+	if (!registration->plugin && !awaits_pods)
 		due = earliest(due, step_unregistered(registration, now));
 	if (registration->plugin && !registration->streaming)
 		due = earliest(due, registration->connected_at + STREAM_PATIENCE);
@@ -289,18 +305,30 @@ usec_t registration_readmission_end(const struct registration *registration)
 	return registration->readmission_end;
 }
 
+bool registration_is_untouched(const struct registration *registration)
+{
+	return !registration->claim->served && registration->verdict == CLAIM_OURS && !registration->plugin &&
+	       (!registration->wanted || !registration->sockets.kubelet_started);
+}
+
 static struct plugin_status standing_back(const struct registration *registration)
 {
 	struct plugin_status status = { .state = PLUGIN_STANDING_BACK };
 	struct time_text patience = duration_format(registration->context->settings->takeover_after);
-	const char *socket = registration->sockets.rival_name;
+	const struct pod_name *pod = &registration->rival_pod;
+	char rival[sizeof(*pod)] = "socket unknown";
+
+	if (pod->name[0])
+		TEXT_FORMAT(rival, "pod %s/%s", pod->namespace, pod->name);
+	else if (registration->sockets.rival != RIVAL_NONE)
+		TEXT_COPY(rival, registration->sockets.rival_name);
 
 	if (registration->verdict == CLAIM_RIVAL_PRESENT)
 		TEXT_FORMAT(
 			status.message,
 			"Another device plugin (%s) offers the GPUs. To switch, remove it; gpusteward takes over %s "
 			"later.",
-			socket[0] ? socket : "socket unknown", patience.text);
+			rival, patience.text);
 	else if (registration->verdict == CLAIM_RIVAL_MAY_RETURN)
 		TEXT_FORMAT(
 			status.message,
@@ -349,6 +377,8 @@ struct registration *registration_new(const struct context *context, const struc
 		.claim = claim,
 		.occupied_since = NEVER,
 	};
+	TEXT_FORMAT(registration->socket_name, "gpusteward-%s.sock", claim->resource);
+	*strchr(registration->socket_name, '/') = '-';
 	return registration;
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "agent/context.h"
-#include "kubelet/directory.h"
+#include "agent/ledger.h"
 #include "kubelet/plugin.h"
 
 struct registration;
@@ -20,7 +20,7 @@ void registration_note_sockets(struct registration *registration); /* one may ha
 /* Hangs up and registers afresh, the only cure once the kubelet has dropped us without saying so. */
 void registration_restart(struct registration *registration, const char *why);
 
-usec_t registration_step(struct registration *registration, bool have_gpus, const struct bookings *usage,
+usec_t registration_step(struct registration *registration, bool have_gpus, const struct ledger *ledger,
                          usec_t now);
 
 /* NULL unless the kubelet is listening. */
@@ -28,5 +28,8 @@ struct plugin *registration_plugin(const struct registration *registration);
 
 /* Until when a kubelet that has just started may be admitting its pods again. */
 usec_t registration_readmission_end(const struct registration *registration);
+
+/* Whether no kubelet can be offering the GPUs: we never gave it any, and nobody else does. */
+bool registration_is_untouched(const struct registration *registration);
 
 struct plugin_status registration_status(const struct registration *registration);

@@ -4,13 +4,16 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "kube/mirror.h"
+#include "kube/news.h"
 #include "kube/node.h"
+#include "kube/spec.h"
 
 /*
  * A plugged GPU passes through several phases in a few milliseconds. The count, which the scheduler is
  * waiting for, goes out at once; what is only for people waits this long and skips them.
  */
 #define SETTLE_TIME (250 * MSEC)
+#define AWAITED_SETTLE_TIME (25 * MSEC)
 
 struct reporter {
 	const struct context *context;
@@ -25,8 +28,8 @@ struct reporter {
 
 static struct node_condition condition_for(const struct report *report, const struct readiness *readiness)
 {
-	if (report->plugin.state == PLUGIN_STOPPED)
-		return (struct node_condition){ "Unknown", "AgentStopped", report->plugin.message };
+	if (report->facts.plugin.state == PLUGIN_STOPPED)
+		return (struct node_condition){ "Unknown", "AgentStopped", report->facts.plugin.message };
 	return (struct node_condition){ readiness->ready ? "True" : "False", readiness->reason,
 		                        readiness->message };
 }
@@ -37,11 +40,11 @@ static usec_t step_node(struct reporter *reporter, const struct report *report, 
 	CLEANUP(json_decrefp) json_t *patch = must(json_pack("{s{}}", "status"));
 	json_t *status = json_at(patch, "status");
 
-	if (report->listing && reporter->context->settings->publish_count)
-		node_patch_count(status, node, NVIDIA_RESOURCE,
-		                 listing_count(report->listing, node_gpu_count(node, NVIDIA_RESOURCE)));
+	FOR_EACH(count, report->counts, reporter->context->settings->publish_count ? report->n_counts : 0)
+		node_patch_count(status, node, count->resource,
+		                 listing_count(count->listing, node_gpu_count(node, count->resource)));
 	if (settled) {
-		struct readiness readiness = node_readiness(report->hardware);
+		struct readiness readiness = node_readiness(report->facts.hardware);
 		struct node_condition condition = condition_for(report, &readiness);
 
 		node_patch_condition(status, node, &condition, time(NULL));
@@ -49,27 +52,40 @@ static usec_t step_node(struct reporter *reporter, const struct report *report, 
 	if (json_object_size(status) == 0)
 		return NEVER;
 	reporter->done = false;
-	return kube_mirror_write(reporter->node, KUBE_STRATEGIC_PATCH, patch, now);
+	return kube_mirror_write(reporter->node, KUBE_STRATEGIC_PATCH, "/status", patch, now);
 }
 
-static usec_t step_gpunode(struct reporter *reporter, usec_t now)
+static usec_t write_gpunode(struct reporter *reporter, enum kube_verb verb, const char *subresource,
+                            json_t *body, usec_t now)
+{
+	usec_t due = kube_mirror_write(reporter->gpunode, verb, subresource, body, now);
+
+	json_decref(body);
+	reporter->done = false;
+	return due;
+}
+
+static usec_t step_gpunode(struct reporter *reporter, const struct requests *requests, usec_t now)
 {
 	const json_t *gpunode = kube_mirror_object(reporter->gpunode);
-	CLEANUP(json_decrefp) json_t *status = must(json_deep_copy(reporter->latest));
-	CLEANUP(json_decrefp) json_t *body = NULL;
 
-	gpunode_date_phases(status, json_at(gpunode, "status"), time(NULL));
-	if (json_equal(status, json_at(gpunode, "status")))
-		return NEVER;
-	reporter->done = false;
-	body = gpunode ? json_pack("[{ss ss sO}]", "op", "add", "path", "/status", "value", status)
-	               : gpunode_new(kube_mirror_object(reporter->node));
-	return kube_mirror_write(reporter->gpunode, gpunode ? KUBE_JSON_PATCH : KUBE_CREATE, body, now);
+	/* With the requests that we remember: deleting the object must not cancel a detach. */
+	if (!gpunode)
+		return write_gpunode(reporter, KUBE_CREATE, "",
+		                     gpunode_new(kube_mirror_object(reporter->node), spec_to_json(requests)),
+		                     now);
+
+	json_t *patch = gpunode_status_patch(gpunode, reporter->latest, time(NULL));
+	if (patch)
+		return write_gpunode(reporter, KUBE_JSON_PATCH, "/status", patch, now);
+	patch = spec_removal_patch(json_at(gpunode, "spec"), requests);
+	return patch ? write_gpunode(reporter, KUBE_JSON_PATCH, "", patch, now) : NEVER;
 }
 
 static void log_news(const struct news *news, void *userdata)
 {
-	log_write(news->is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "%s", news->message);
+	if (!news->pod.name[0])
+		log_write(news->is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "%s", news->message);
 }
 
 static void queue_news(const struct news *news, void *userdata)
@@ -86,7 +102,7 @@ static void replace(json_t **slot, json_t *value)
 
 static void announce(struct reporter *reporter)
 {
-	gpunode_news(reporter->logged, reporter->latest, log_news, NULL);
+	news_between(reporter->logged, reporter->latest, log_news, NULL);
 	replace(&reporter->logged, reporter->latest);
 
 	/* What the GPUNode already says was announced before a restart. */
@@ -94,7 +110,7 @@ static void announce(struct reporter *reporter)
 		return;
 	const json_t *told = reporter->announced ? reporter->announced
 	                                         : json_at(kube_mirror_object(reporter->gpunode), "status");
-	gpunode_news(told, reporter->latest, queue_news, reporter->events);
+	news_between(told, reporter->latest, queue_news, reporter->events);
 	replace(&reporter->announced, reporter->latest);
 }
 
@@ -115,15 +131,13 @@ static bool has_node(struct reporter *reporter)
 
 usec_t reporter_step(struct reporter *reporter, const struct report *report, usec_t now)
 {
-	struct gpunode_facts facts = { report->hardware, reporter->context->settings->libraries,
-		                       report->usage, &report->plugin };
-	CLEANUP(json_decrefp) json_t *status = gpunode_status(&facts);
+	CLEANUP(json_decrefp) json_t *status = gpunode_status(&report->facts);
 
 	/* Counted from the first change, so that constant change cannot hold the news back. */
 	if (!json_equal(status, reporter->latest) && reporter->settled_at == 0)
-		reporter->settled_at = now + SETTLE_TIME;
+		reporter->settled_at = now + (report->awaited ? AWAITED_SETTLE_TIME : SETTLE_TIME);
 	replace(&reporter->latest, status);
-	if (now >= reporter->settled_at || report->plugin.state == PLUGIN_STOPPED)
+	if (now >= reporter->settled_at || report->facts.plugin.state == PLUGIN_STOPPED)
 		reporter->settled_at = 0;
 
 	bool settled = reporter->settled_at == 0;
@@ -134,7 +148,7 @@ usec_t reporter_step(struct reporter *reporter, const struct report *report, use
 	if (has_node(reporter)) {
 		due = earliest(due, step_node(reporter, report, settled, now));
 		if (settled && kube_mirror_is_known(reporter->gpunode))
-			due = earliest(due, step_gpunode(reporter, now));
+			due = earliest(due, step_gpunode(reporter, report->requests, now));
 	}
 	return earliest(due, events_step(reporter->events, now));
 }
@@ -142,6 +156,11 @@ usec_t reporter_step(struct reporter *reporter, const struct report *report, use
 bool reporter_is_done(const struct reporter *reporter)
 {
 	return reporter->done;
+}
+
+const json_t *reporter_gpunode(const struct reporter *reporter)
+{
+	return kube_mirror_object(reporter->gpunode);
 }
 
 struct reporter *reporter_new(const struct context *context)

@@ -2,16 +2,21 @@
 #pragma once
 
 #include "agent/context.h"
-#include "model/claim.h"
-#include "model/listing.h"
+#include "kube/gpunode.h"
 
 struct reporter;
 
 struct report {
-	const struct hardware *hardware;
-	const struct bookings *usage;
-	struct plugin_status plugin;
-	const struct listing *listing; /* NULL if the Node's count is not ours to set */
+	struct gpunode_facts facts;
+	const struct requests *requests;
+	bool awaited; /* somebody has asked for something, and is watching */
+
+	/* The listings whose counts are ours to set on the Node. */
+	struct {
+		const char *resource;
+		const struct listing *listing;
+	} counts[MAX_RESOURCES];
+	size_t n_counts;
 };
 
 struct reporter *reporter_new(const struct context *context);
@@ -21,3 +26,6 @@ usec_t reporter_step(struct reporter *reporter, const struct report *report, use
 
 /* Whether the last step found nothing left to write. */
 bool reporter_is_done(const struct reporter *reporter);
+
+/* Borrowed until the next turn of the loop; NULL while there is none. */
+const json_t *reporter_gpunode(const struct reporter *reporter);

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/usage.h"
+#include "kube/spec.h"
 
 static const char *const verdict_names[] = {
 	[VERDICT_NONE] = "none",
@@ -21,49 +21,167 @@ static const char *const persistence_names[] = {
 	[PERSISTENCE_OURS] = "ours",
 };
 
-static json_t *gpu_state_to_json(const struct gpu *gpu)
+static int check_version(const json_t *json, struct error *err)
 {
-	const struct gpu_details *details = &gpu->details;
-	const struct pci_gpu *pci = &gpu->pci;
+	json_int_t version = json_integer_value(json_at(json, "version"));
 
-	/* clang-format off */
-	return must(json_pack("{ss so sb sI sI si si si so si sI ss ss so sb}",
-		"uuid", details->uuid,
-		"address", json_text(pci->address),
-		"present", gpu->present,
-		"arrival", (json_int_t)pci->arrival,
-		"binding", (json_int_t)pci->binding,
-		"vendor", pci->vendor,
-		"device", pci->device,
-		"numaNode", pci->numa_node,
-		"model", json_text(details->model),
-		"minor", details->minor,
-		"memoryMiB", (json_int_t)details->memory_mib,
-		"persistence", persistence_names[details->persistence],
-		"verdict", verdict_names[gpu->verdict],
-		"fault", json_text(gpu->fault),
-		"isolated", gpu->isolated));
-	/* clang-format on */
+	if (version > STATE_VERSION)
+		return error_set(err, -ENOTSUP, "it has format %lld, from a later release", version);
+	return version < 1 ? error_set(err, -EBADMSG, "it names no format version") : 0;
 }
 
-json_t *state_to_json(const struct agent_state *state, const char *boot_id)
+json_t *state_decided_to_json(const struct agent_state *state, const char *boot_id)
+{
+	json_t *claims = must(json_object()), *spent = must(json_array());
+
+	FOR_EACH(claim, state->claims, state->n_claims)
+		json_object_set_new(
+			claims, claim->resource,
+			json_pack("{sb sb}", "served", claim->served, "stoodBack", claim->stood_back));
+	FOR_EACH(request, state->requests.items, state->requests.count)
+		if (request->spent)
+			json_array_append_new(spent, json_text(request->gpu));
+	return must(json_pack("{si so so so so}", "version", STATE_VERSION, "claims", claims, "spec",
+	                      spec_to_json(&state->requests), "spent", spent, "rescan",
+	                      json_text(state->rescan_done)));
+}
+
+int state_decided_from_json(json_t *json, const char *boot_id, usec_t now, struct agent_state *state,
+                            struct error *err)
+{
+	json_t *claims = json_at(json, "claims"), *spec = json_at(json, "spec"),
+	       *spent = json_at(json, "spent"), *id;
+	size_t index;
+	int r = check_version(json, err);
+
+	if (r < 0)
+		return r;
+	if (!json_is_object(claims) || !json_is_object(spec) || !json_is_array(spent))
+		return error_set(err, -EBADMSG, "it lacks \"claims\", \"spec\" or \"spent\"");
+
+	FOR_EACH(claim, state->claims, state->n_claims) {
+		json_t *saved = json_object_get(claims, claim->resource);
+
+		claim->served = json_is_true(json_at(saved, "served"));
+		claim->stood_back = json_is_true(json_at(saved, "stoodBack"));
+		claim->rival_seen_at = now;
+	}
+	spec_from_json(spec, &state->requests);
+	json_array_foreach(spent, index, id) {
+		struct request *request =
+			json_is_string(id) ? requests_find(&state->requests, json_string_value(id)) : NULL;
+
+		if (request)
+			request->spent = true;
+	}
+	TEXT_COPY(state->rescan_done, json_text_at(json, "rescan"));
+	return 0;
+}
+
+/* One table gives a GPU's JSON in both directions. */
+enum field_type {
+	FIELD_TEXT,
+	FIELD_FLAG,
+	FIELD_INT,
+	FIELD_UINT16,
+	FIELD_UINT64
+};
+
+/* clang-format off */
+#define FIELD(key, type, member) { key, type, offsetof(struct gpu, member), sizeof(((struct gpu *)NULL)->member) }
+/* clang-format on */
+
+static const struct field {
+	const char *key;
+	enum field_type type;
+	size_t offset, size;
+} fields[] = {
+	FIELD("uuid", FIELD_TEXT, details.uuid),
+	FIELD("address", FIELD_TEXT, pci.address),
+	FIELD("resource", FIELD_TEXT, pci.resource),
+	FIELD("slot", FIELD_TEXT, pci.slot),
+	FIELD("slotSensesCard", FIELD_FLAG, pci.slot_senses_card),
+	FIELD("present", FIELD_FLAG, present),
+	FIELD("arrival", FIELD_UINT64, pci.arrival),
+	FIELD("binding", FIELD_UINT64, pci.binding),
+	FIELD("vendor", FIELD_UINT16, pci.vendor),
+	FIELD("device", FIELD_UINT16, pci.device),
+	FIELD("numaNode", FIELD_INT, pci.numa_node),
+	FIELD("model", FIELD_TEXT, details.model),
+	FIELD("minor", FIELD_INT, details.minor),
+	FIELD("memoryMiB", FIELD_UINT64, details.memory_mib),
+	FIELD("fault", FIELD_TEXT, fault),
+	FIELD("isolated", FIELD_FLAG, isolated),
+	FIELD("token", FIELD_TEXT, release.token),
+	FIELD("returned", FIELD_FLAG, release.returned),
+	FIELD("unplugged", FIELD_FLAG, release.unplugged),
+	FIELD("endedPersistence", FIELD_FLAG, release.marks.persistence),
+	FIELD("setDrainState", FIELD_FLAG, release.marks.drain_state),
+	FIELD("unbound", FIELD_FLAG, release.marks.unbound),
+	FIELD("removed", FIELD_FLAG, release.marks.removed),
+	FIELD("poweredOff", FIELD_FLAG, release.marks.powered_off),
+};
+
+static json_t *field_to_json(const struct field *field, const void *value)
+{
+	switch (field->type) {
+	case FIELD_TEXT:
+		return json_text(value);
+	case FIELD_FLAG:
+		return json_boolean(*(const bool *)value);
+	case FIELD_INT:
+		return json_integer(*(const int *)value);
+	case FIELD_UINT16:
+		return json_integer(*(const uint16_t *)value);
+	case FIELD_UINT64:
+		break;
+	}
+	return json_integer((json_int_t)(*(const uint64_t *)value));
+}
+
+static bool field_from_json(const struct field *field, const json_t *json, void *value)
+{
+	switch (field->type) {
+	case FIELD_TEXT:
+		return json_is_string(json) && text_format(value, field->size, "%s", json_string_value(json));
+	case FIELD_FLAG:
+		*(bool *)value = json_is_true(json);
+		return json_is_boolean(json);
+	case FIELD_INT:
+		*(int *)value = (int)json_integer_value(json);
+		break;
+	case FIELD_UINT16:
+		*(uint16_t *)value = (uint16_t)json_integer_value(json);
+		break;
+	case FIELD_UINT64:
+		*(uint64_t *)value = (uint64_t)json_integer_value(json);
+		break;
+	}
+	return json_is_integer(json);
+}
+
+static json_t *gpu_state_to_json(const struct gpu *gpu)
+{
+	json_t *json = must(
+		json_pack("{ss ss ss}", "persistence", persistence_names[gpu->details.persistence], "verdict",
+	                  verdict_names[gpu->verdict], "step", release_step_names[gpu->release.step]));
+
+	FOR_EACH(field, fields, ARRAY_SIZE(fields))
+		json_object_set_new(json, field->key,
+		                    field_to_json(field, (const char *)gpu + field->offset));
+	return json;
+}
+
+json_t *state_seen_to_json(const struct agent_state *state, const char *boot_id)
 {
 	const struct inventory *inventory = &state->hardware.inventory;
 	json_t *gpus = must(json_array());
 
 	FOR_EACH(gpu, inventory->gpus, inventory->count)
 		json_array_append_new(gpus, gpu_state_to_json(gpu));
-
-	/* clang-format off */
-	return must(json_pack("{si sb sb so sI so so}",
-		"version", STATE_VERSION,
-		"served", state->claim.served,
-		"stoodBack", state->claim.stood_back,
-		"bootID", json_text(boot_id),
-		"driverInstallation", (json_int_t)inventory->driver_installation,
-		"modulesSeen", json_text(state->hardware.modules.seen_version),
-		"gpus", gpus));
-	/* clang-format on */
+	return must(json_pack("{si so sI so so}", "version", STATE_VERSION, "bootID", json_text(boot_id),
+	                      "driverInstallation", (json_int_t)inventory->driver_installation, "modulesSeen",
+	                      json_text(state->hardware.modules.seen_version), "gpus", gpus));
 }
 
 static int find_name(const char *const *names, size_t count, const char *name)
@@ -76,45 +194,26 @@ static int find_name(const char *const *names, size_t count, const char *name)
 
 static int gpu_state_from_json(json_t *json, usec_t now, struct gpu *gpu, struct error *err)
 {
-	const char *uuid, *address, *model, *persistence_name, *verdict_name, *fault;
-	int present, isolated, vendor, device, numa_node, minor;
-	json_int_t arrival, binding, memory;
-	json_error_t problem;
+	int persistence = find_name(persistence_names, ARRAY_SIZE(persistence_names),
+	                            json_text_at(json, "persistence"));
+	int verdict = find_name(verdict_names, ARRAY_SIZE(verdict_names), json_text_at(json, "verdict"));
+	int step = find_name(release_step_names, ARRAY_SIZE(release_step_names), json_text_at(json, "step"));
 
-	/* clang-format off */
-	if (json_unpack_ex(json, &problem, 0, "{ss ss sb sI sI si si si ss si sI ss ss ss sb}",
-		"uuid", &uuid, "address", &address, "present", &present, "arrival", &arrival, "binding", &binding,
-		"vendor", &vendor, "device", &device, "numaNode", &numa_node, "model", &model, "minor", &minor,
-		"memoryMiB", &memory, "persistence", &persistence_name, "verdict", &verdict_name, "fault", &fault,
-		"isolated", &isolated) < 0)
-		return error_set(err, -EBADMSG, "a GPU is malformed: %s", problem.text);
-	/* clang-format on */
+	FOR_EACH(field, fields, ARRAY_SIZE(fields))
+		if (!field_from_json(field, json_at(json, field->key), (char *)gpu + field->offset))
+			return error_set(err, -EBADMSG, "a GPU's \"%s\" is missing or malformed", field->key);
+	if (persistence < 0 || verdict < 0 || step < 0 || !is_pci_address(gpu->pci.address) ||
+	    !is_gpu_id(gpu_id(gpu)) || strchr(gpu->pci.slot, '/') ||
+	    (verdict == VERDICT_HEALTHY && (!gpu->details.uuid[0] || gpu->details.minor < 0)))
+		return error_set(err, -EBADMSG, "the GPU at %s has impossible values", gpu->pci.address);
 
-	int persistence = find_name(persistence_names, ARRAY_SIZE(persistence_names), persistence_name);
-	int verdict = find_name(verdict_names, ARRAY_SIZE(verdict_names), verdict_name);
-	if (persistence < 0 || verdict < 0 || (uuid[0] && !is_gpu_uuid(uuid)) ||
-	    (verdict == VERDICT_HEALTHY && (!uuid[0] || minor < 0)))
-		return error_set(err, -EBADMSG, "the GPU at %s has impossible values", address);
-
-	*gpu = (struct gpu){
-		.pci = { .vendor = (uint16_t)vendor,
-		         .device = (uint16_t)device,
-		         .numa_node = numa_node,
-		         .bars_assigned = true,
-		         .arrival = (uint64_t)arrival,
-		         .binding = (uint64_t)binding },
-		.details = { .minor = minor,
-		             .memory_mib = (uint64_t)memory,
-		             .persistence = (enum persistence)persistence },
-		.present = present,
-		.lost_at = now,
-		.verdict = (enum verdict)verdict,
-		.isolated = isolated,
-	};
-	TEXT_COPY(gpu->pci.address, address);
-	TEXT_COPY(gpu->details.uuid, uuid);
-	TEXT_COPY(gpu->details.model, model);
-	TEXT_COPY(gpu->fault, fault);
+	gpu->pci.bars_assigned = true;
+	gpu->pci.drm = gpu->pci.vendor != PCI_VENDOR_NVIDIA;
+	gpu->details.persistence = (enum persistence)persistence;
+	gpu->verdict = (enum verdict)verdict;
+	gpu->release.step = (enum release_step)step;
+	gpu->lost_at = now;
+	release_resume(&gpu->release);
 	return 0;
 }
 
@@ -142,30 +241,19 @@ static int inventory_from_json(json_t *gpus, usec_t now, struct inventory *inven
 	return 0;
 }
 
-int state_from_json(json_t *json, const char *boot_id, usec_t now, struct agent_state *state,
-                    struct error *err)
+int state_seen_from_json(json_t *json, const char *boot_id, usec_t now, struct agent_state *state,
+                         struct error *err)
 {
-	json_int_t version = json_integer_value(json_at(json, "version")), installation;
-	const char *saved_boot_id, *modules_seen;
-	int served, stood_back;
-	json_error_t problem;
+	struct hardware *hardware = &state->hardware;
+	int r = check_version(json, err);
 
-	if (version > STATE_VERSION)
-		return error_set(err, -ENOTSUP, "it has format %lld, from a later release", version);
-	if (version < 1)
-		return error_set(err, -EBADMSG, "it names no format version");
-	if (json_unpack_ex(json, &problem, 0, "{sb sb ss sI ss}", "served", &served, "stoodBack", &stood_back,
-	                   "bootID", &saved_boot_id, "driverInstallation", &installation, "modulesSeen",
-	                   &modules_seen) < 0)
-		return error_set(err, -EBADMSG, "%s", problem.text);
-
-	if (boot_id[0] && streq(saved_boot_id, boot_id)) {
-		int r = inventory_from_json(json_at(json, "gpus"), now, &state->hardware.inventory, err);
-		if (r < 0)
-			return r;
-		state->hardware.inventory.driver_installation = (uint64_t)installation;
-		TEXT_COPY(state->hardware.modules.seen_version, modules_seen);
-	}
-	state->claim = (struct claim){ .served = served, .stood_back = stood_back, .rival_seen_at = now };
+	if (r < 0 || !streq(json_text_at(json, "bootID"), boot_id))
+		return r;
+	r = inventory_from_json(json_at(json, "gpus"), now, &hardware->inventory, err);
+	if (r < 0)
+		return r;
+	hardware->inventory.driver_installation =
+		(uint64_t)json_integer_value(json_at(json, "driverInstallation"));
+	TEXT_COPY(hardware->modules.seen_version, json_text_at(json, "modulesSeen"));
 	return 0;
 }

@@ -1,23 +1,33 @@
-/* What the agent remembers across restarts, as JSON. docs/architecture.md describes the format. */
+/*
+ * What the agent remembers across restarts, as two JSON documents; docs/architecture.md has the formats.
+ * What was decided must survive a power cut. What was seen is void after a reboot, when any GPU may have
+ * been swapped, so it is kept apart, where saving it never waits for a disk.
+ */
 #pragma once
 
-#include "base/error.h"
 #include "base/json.h"
+#include "host/resources.h"
 #include "model/claim.h"
 #include "model/phase.h"
 
 #define STATE_VERSION 1
 
 struct agent_state {
+	/* Decided. */
+	struct claim claims[MAX_RESOURCES]; /* named by the caller before loading */
+	size_t n_claims;
+	struct requests requests;
+	char rescan_done[TOKEN_SIZE];
+
+	/* Seen. */
 	struct hardware hardware;
-	struct claim claim;
 };
 
-json_t *state_to_json(const struct agent_state *state, const char *boot_id);
+json_t *state_decided_to_json(const struct agent_state *state, const char *boot_id);
+json_t *state_seen_to_json(const struct agent_state *state, const char *boot_id);
 
-/*
- * Fills in a zeroed `state`, or leaves it so on failure. What was known of the hardware in another
- * boot is dropped: any GPU may have been swapped since.
- */
-int state_from_json(json_t *json, const char *boot_id, usec_t now, struct agent_state *state,
-                    struct error *err);
+/* Each fills in its part of `state`, or leaves it untouched on failure. */
+int state_decided_from_json(json_t *json, const char *boot_id, usec_t now, struct agent_state *state,
+                            struct error *err);
+int state_seen_from_json(json_t *json, const char *boot_id, usec_t now, struct agent_state *state,
+                         struct error *err);

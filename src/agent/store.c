@@ -10,41 +10,51 @@
 #include "base/text.h"
 
 #define STATE_LIMIT ((size_t)1 << 20)
+#define SEEN_DIRECTORY "/run/gpusteward"
 #define RETRY_DELAY (10 * SECOND)
 
-struct store {
+struct document {
+	json_t *(*write)(const struct agent_state *state, const char *boot_id);
+	int (*read)(json_t *json, const char *boot_id, usec_t now, struct agent_state *state,
+	            struct error *err);
 	char *path;
+	json_t *saved;
+};
+
+struct store {
+	struct document documents[2];
 	int lock;
 	char boot_id[64];
-	json_t *saved;
 	usec_t retry_at;
 	struct error trouble;
 };
 
-static int load(struct store *store, struct agent_state *state, struct error *err)
+static int load(struct document *document, const char *boot_id, struct agent_state *state, struct error *err)
 {
 	CLEANUP(freep) char *text = NULL;
 	json_error_t problem;
 	size_t size;
-	int r = file_read(store->path, STATE_LIMIT, &text, &size, err);
+	int r = file_read(document->path, STATE_LIMIT, &text, &size, err);
 
 	if (r < 0)
 		return r == -ENOENT ? 0 : r;
-	CLEANUP(json_decrefp) json_t *json = json_loadb(text, size, 0, &problem);
+	/* Somebody's editor may have added a byte order mark. */
+	const char *start = text_after(text, "\xef\xbb\xbf") ? text + 3 : text;
+	CLEANUP(json_decrefp) json_t *json = json_loadb(start, size - (size_t)(start - text), 0, &problem);
 	if (!json)
 		return error_set(err, -EBADMSG, "line %d: %s", problem.line, problem.text);
-	r = state_from_json(json, store->boot_id, clock_now(), state, err);
+	r = document->read(json, boot_id, clock_now(), state, err);
 	if (r == 0)
-		store->saved = MOVE(json);
+		document->saved = MOVE(json);
 	return r;
 }
 
-static void set_aside(const struct store *store, const char *why)
+static void set_aside(const char *path, const char *why)
 {
-	struct path aside = path_format("%s.unusable-%lld", store->path, (long long)time(NULL));
-	bool moved = rename(store->path, aside.text) == 0;
+	struct path aside = path_format("%s.unusable-%lld", path, (long long)time(NULL));
+	bool moved = rename(path, aside.text) == 0;
 
-	log_warning("starting afresh, because the state file cannot be used: %s; %s %s", why,
+	log_warning("starting without %s, which cannot be used: %s; %s %s", path, why,
 	            moved ? "it is kept as" : "nor can it be moved to", aside.text);
 }
 
@@ -72,49 +82,81 @@ static int lock_directory(const char *directory, struct error *err)
 int store_open(const struct agent_settings *settings, struct agent_state *state, struct store **out,
                struct error *err)
 {
-	struct path directory = path_reach(settings->host.root, settings->state_dir);
-	int lock = lock_directory(directory.text, err);
+	struct path lasting = path_reach(settings->host.root, settings->state_dir);
+	struct path passing = path_reach(settings->host.root, SEEN_DIRECTORY);
+	int lock = lock_directory(lasting.text, err);
 	struct error damage;
 
 	if (lock < 0)
 		return lock;
 
 	struct store *store = NEW(struct store);
-	*store = (struct store){ .path = xasprintf("%s/state.json", directory.text), .lock = lock };
+	store->lock = lock;
+	store->documents[0] = (struct document){ state_decided_to_json, state_decided_from_json,
+		                                 xasprintf("%s/state.json", lasting.text) };
+	store->documents[1] = (struct document){ state_seen_to_json, state_seen_from_json,
+		                                 xasprintf("%s/hardware.json", passing.text) };
+	if (directory_create(passing.text, 0755, &damage) < 0)
+		log_warning("%s", damage.text);
 	file_read_value(path_under(settings->host.root, "/proc/sys/kernel/random/boot_id").text,
 	                store->boot_id, sizeof(store->boot_id));
-	if (load(store, state, &damage) < 0)
-		set_aside(store, damage.text);
+	FOR_EACH(document, store->documents, ARRAY_SIZE(store->documents))
+		if (load(document, store->boot_id, state, &damage) < 0)
+			set_aside(document->path, damage.text);
 	*out = store;
 	return 0;
 }
 
 void store_close(struct store *store)
 {
+	FOR_EACH(document, store->documents, ARRAY_SIZE(store->documents)) {
+		json_decref(document->saved);
+		free(document->path);
+	}
 	close(store->lock);
-	json_decref(store->saved);
-	free(store->path);
 	free(store);
+}
+
+static int save(struct document *document, const char *boot_id, const struct agent_state *state,
+                struct error *err)
+{
+	CLEANUP(json_decrefp) json_t *json = document->write(state, boot_id);
+
+	if (json_equal(json, document->saved))
+		return 0;
+
+	CLEANUP(freep) char *text = must(json_dumps(json, JSON_INDENT(2)));
+	int r = file_replace(document->path, text, strlen(text), err);
+	if (r < 0)
+		return r;
+	json_decref(document->saved);
+	document->saved = MOVE(json);
+	return 0;
+}
+
+int store_save(struct store *store, const struct agent_state *state, struct error *err)
+{
+	int result = 0;
+
+	FOR_EACH(document, store->documents, ARRAY_SIZE(store->documents)) {
+		int r = save(document, store->boot_id, state, err);
+
+		result = r < 0 ? r : result;
+	}
+	return result;
 }
 
 usec_t store_step(struct store *store, const struct agent_state *state, usec_t now)
 {
-	CLEANUP(json_decrefp) json_t *json = state_to_json(state, store->boot_id);
 	struct error err;
 
-	if (json_equal(json, store->saved))
-		return NEVER;
 	if (now < store->retry_at)
 		return store->retry_at;
-
-	CLEANUP(freep) char *text = must(json_dumps(json, JSON_INDENT(2)));
-	if (file_replace(store->path, text, strlen(text), &err) < 0) {
-		log_trouble(&store->trouble, err.text);
-		store->retry_at = now + RETRY_DELAY;
-		return store->retry_at;
+	if (store_save(store, state, &err) == 0) {
+		log_trouble_over(&store->trouble);
+		return NEVER;
 	}
-	log_trouble_over(&store->trouble);
-	json_decref(store->saved);
-	store->saved = MOVE(json);
-	return NEVER;
+	log_trouble(&store->trouble, err.text);
+	store->retry_at = now + RETRY_DELAY;
+	return store->retry_at;
 }

@@ -1,4 +1,4 @@
-/* The state directory: the state file, and the lock that keeps a second agent off the node. */
+/* The state's two files, and the lock that keeps a second agent off the node. */
 #pragma once
 
 #include "agent/context.h"
@@ -6,10 +6,13 @@
 
 struct store;
 
-/* Takes the lock and reads into a zeroed `state`. A file that cannot be used is set aside and reported. */
+/* Takes the lock and reads into `state`. A file that cannot be used is set aside and reported. */
 int store_open(const struct agent_settings *settings, struct agent_state *state, struct store **out,
                struct error *err);
 void store_close(struct store *store);
 
-/* Writes only what has changed. A failure is logged and tried again: the agent serves without it. */
+/* Writes what has changed. */
+int store_save(struct store *store, const struct agent_state *state, struct error *err);
+
+/* The same, but a failure is logged and tried again later: the agent serves without its files. */
 usec_t store_step(struct store *store, const struct agent_state *state, usec_t now);

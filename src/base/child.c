@@ -174,6 +174,12 @@ int child_start(struct event_base *loop, const struct child_spec *spec, struct c
 	return 0;
 }
 
+void child_expire(struct child *child)
+{
+	if (!child->killed)
+		timer_set(child->deadline, 0);
+}
+
 void child_abandon(struct child *child)
 {
 	if (!child)

@@ -43,6 +43,9 @@ struct child_spec {
 int child_start(struct event_base *loop, const struct child_spec *spec, struct child **out,
                 struct error *err);
 
+/* Treats the deadline as missed. */
+void child_expire(struct child *child);
+
 /* Kills the child and forgets it without waiting or calling back. Not from its own callbacks. */
 void child_abandon(struct child *child);
 

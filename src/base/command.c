@@ -40,6 +40,8 @@ static int set_value(const struct flag *flag, const char *value, struct error *e
 	if (flag->duration && !duration_parse(value, flag->duration))
 		return error_set(err, -EINVAL, "--%s takes a duration such as 500ms, 30s or 5m, not \"%s\"",
 		                 flag->name, value);
+	if (flag->number && !text_to_int(value, 10, flag->number))
+		return error_set(err, -EINVAL, "--%s takes a whole number, not \"%s\"", flag->name, value);
 	if (flag->toggle)
 		*flag->toggle = streq(value, "true");
 	if (flag->text)
@@ -121,7 +123,7 @@ static void print_flag(FILE *stream, const struct flag *flag)
 		fprintf(stream, " (default %s)", *flag->text);
 	if (flag->duration)
 		fprintf(stream, " (default %s)", duration_format(*flag->duration).text);
-	if (flag->choice) {
+	if (flag->choice && flag->placeholder) {
 		const char *choice;
 		int length = (int)nth_choice(flag->placeholder, *flag->choice, &choice);
 

@@ -12,7 +12,7 @@ enum exit_status {
 	EXIT_USAGE = 2, /* or input that cannot be read */
 };
 
-/* Exactly one of the last four says where the value goes. What is there already is the default. */
+/* Exactly one of the last five says where the value goes. What is there already is the default. */
 struct flag {
 	const char *name;
 	char letter;
@@ -22,6 +22,7 @@ struct flag {
 	const char **text;
 	bool *toggle;
 	usec_t *duration;
+	int64_t *number;
 	int *choice; /* the position among the choices */
 };
 

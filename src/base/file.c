@@ -135,6 +135,15 @@ int file_write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
+int file_write_value(const char *path, const char *value, struct error *err)
+{
+	CLEANUP(closep) int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd < 0 || file_write_all(fd, value, strlen(value)) < 0)
+		return error_errno(err, "cannot write %s to %s", value, path);
+	return 0;
+}
+
 int file_replace(const char *path, const char *data, size_t size, struct error *err)
 {
 	struct path draft = path_format("%s.new", path);

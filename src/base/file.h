@@ -38,6 +38,9 @@ bool file_read_value(const char *path, char *buffer, size_t size);
 /* Reads an attribute that holds one number, decimal or 0x-prefixed. */
 int64_t file_read_int(const char *path, int64_t fallback);
 
+/* Writes to a file that must exist, as in sysfs. */
+int file_write_value(const char *path, const char *value, struct error *err);
+
 int file_write_all(int fd, const void *data, size_t size);
 
 /* After a crash the file holds the old content or the new, whole. */

@@ -85,6 +85,11 @@ int job_start(struct event_base *loop, const struct job_spec *spec, struct job *
 	return 0;
 }
 
+void job_expire(struct job *job)
+{
+	child_expire(job->child);
+}
+
 void job_abandon(struct job *job)
 {
 	if (!job)

@@ -34,6 +34,7 @@ struct job_spec {
 };
 
 int job_start(struct event_base *loop, const struct job_spec *spec, struct job **out, struct error *err);
+void job_expire(struct job *job);  /* as if its time were up */
 void job_abandon(struct job *job); /* NULL is fine */
 
 /* For commands: waits for the job and copies out its result. The spec's callbacks are not used. */

@@ -43,3 +43,9 @@ void json_set_text(json_t *object, const char *key, const char *text)
 	if (text[0])
 		json_object_set_new(object, key, json_text(text));
 }
+
+void json_set_flag(json_t *object, const char *key, bool flag)
+{
+	if (flag)
+		json_object_set_new(object, key, json_true());
+}

@@ -22,3 +22,6 @@ json_t *json_text(const char *text);
 
 /* Sets `key` to json_text(text), unless the text is empty. */
 void json_set_text(json_t *object, const char *key, const char *text);
+
+/* Sets `key` to true, or leaves it out. */
+void json_set_flag(json_t *object, const char *key, bool flag);

@@ -60,3 +60,16 @@ struct event_base *loop_new(void)
 	event_config_free(config);
 	return loop;
 }
+
+static void do_nothing(void *userdata)
+{
+}
+
+void loop_wait(struct event_base *loop, usec_t due)
+{
+	struct timer *alarm = timer_new(loop, do_nothing, NULL);
+
+	timer_set(alarm, due);
+	event_base_loop(loop, EVLOOP_ONCE);
+	timer_free(alarm);
+}

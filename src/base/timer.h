@@ -18,3 +18,6 @@ void timer_advance(struct timer *timer, usec_t due);
 
 /* A loop whose timers keep to the millisecond; libevent's default clock is up to 10 ms coarse. */
 struct event_base *loop_new(void);
+
+/* Runs the loop until something has happened, or until `due`. Not from one of its callbacks. */
+void loop_wait(struct event_base *loop, usec_t due);

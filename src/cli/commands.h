@@ -1,6 +1,14 @@
 #pragma once
 
 #include "base/command.h"
+#include "model/survey.h"
 
+#define MOST_GPU_ARGUMENTS (1 + 2 * (size_t)MAX_GPUS)
+#define GPU_ARGUMENT_HELP "A GPU is its UUID, a unique start of that, or its PCI address."
+
+extern const struct command attach_command;
+extern const struct command cordon_command;
+extern const struct command detach_command;
 extern const struct command inspect_command;
 extern const struct command status_command;
+extern const struct command uncordon_command;

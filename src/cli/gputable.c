@@ -2,16 +2,12 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/phase.h"
-
-#define SHORT_UUID_LENGTH 12 /* "GPU-" and the first group of digits */
+#include "cli/selection.h"
 
 static const struct {
 	const char *heading, *key;
 } wide_columns[] = {
-	{ "MINOR", "minor" },
-	{ "NUMA", "numaNode" },
-	{ "MEMORY(MiB)", "memoryMiB" },
+	{ "SLOT", "slot" },     { "MINOR", "minor" }, { "NUMA", "numaNode" }, { "MEMORY(MiB)", "memoryMiB" },
 	{ "REASON", "reason" },
 };
 
@@ -33,11 +29,13 @@ static char *value_text(const json_t *object, const char *key)
 	                              : xstrdup(json_text_at(object, key));
 }
 
-static enum colour phase_colour(const char *phase)
+static enum colour phase_colour(const char *name)
 {
-	if (streq(phase, phase_name(PHASE_READY)))
-		return COLOUR_GREEN;
-	return streq(phase, phase_name(PHASE_STARTING)) ? COLOUR_YELLOW : COLOUR_RED;
+	enum phase phase;
+
+	if (!phase_parse(name, &phase))
+		return COLOUR_NONE;
+	return phase == PHASE_READY ? COLOUR_GREEN : phase_is_trouble(phase) ? COLOUR_RED : COLOUR_YELLOW;
 }
 
 void gputable_cells(struct table *table, const char *node, const json_t *gpu, bool wide)
@@ -76,4 +74,20 @@ void gputable_list_cell(struct table *table, const json_t *list, const char *fir
 		joined = xasprintf("%s%s%s%s%s", before, index ? "," : "", first, separator, second);
 	}
 	table_cell(table, COLOUR_NONE, joined);
+}
+
+bool gpus_strand_one(const json_t *gpus)
+{
+	bool withdrawn_in_use = false, ready_and_free = false;
+	size_t index;
+	json_t *gpu;
+
+	json_array_foreach(gpus, index, gpu) {
+		bool ready = gpu_has_phase(gpu, PHASE_READY);
+		bool in_use = json_array_size(json_at(gpu, "pods")) > 0;
+
+		withdrawn_in_use |= !ready && in_use;
+		ready_and_free |= ready && !in_use;
+	}
+	return withdrawn_in_use && ready_and_free;
 }

@@ -1,20 +1,18 @@
 /* Shows this host as an agent would see it, with the agent's own survey, probe and verdicts. */
-#include <sys/sysmacros.h>
-
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/gputable.h"
 #include "cli/output.h"
 #include "host/flags.h"
-#include "host/holders.h"
-#include "host/nvidia/nodes.h"
 #include "host/nvidia/probe.h"
+#include "host/steps.h"
 #include "kube/gpunode.h"
 
 static int survey_host(const struct host_paths *paths, struct hardware *hardware, struct error *err)
 {
-	struct job_spec spec = survey_job(paths);
+	struct survey_request request = { .paths = paths };
+	struct job_spec spec = survey_job(&request);
 	CLEANUP(freep) void *result = xcalloc(1, spec.result_size);
 	struct job_outcome outcome = job_run(&spec, result);
 	const struct survey *survey = survey_from_job(result, &outcome, err);
@@ -43,53 +41,31 @@ static void probe_gpus(const char *host_root, usec_t timeout, struct hardware *h
 	}
 }
 
-static dev_t device_number(const struct gpu *gpu)
+static struct obstacle find_obstacle(const char *host_root, usec_t timeout, const struct hardware *hardware,
+                                     const struct gpu *gpu)
 {
-	return makedev(NVIDIA_MAJOR, gpu->details.minor);
+	struct step_request request = { host_root, &hardware->driver, gpu };
+	struct job_spec spec = preview_job(&request, timeout);
+	struct step_report report;
+	struct job_outcome outcome = job_run(&spec, &report);
+
+	return step_report_obstacle(&report, outcome.error.text);
 }
 
-/* Returns whether every process was seen. */
-static bool find_holders(const struct inventory *inventory, struct holder_report *report)
+static json_t *describe_host(const char *host_root, usec_t timeout, const struct hardware *hardware)
 {
-	struct holder_query query = { .count = 0 };
-	struct job_spec spec = holders_job(&query);
-
-	FOR_EACH(gpu, inventory->gpus, inventory->count)
-		if (gpu->details.minor >= 0)
-			query.devices[query.count++] = device_number(gpu);
-	return query.count == 0 || (job_run(&spec, report).end == JOB_FINISHED && report->n_unknown == 0);
-}
-
-static json_t *holders_to_json(const struct holder_report *report, const struct gpu *gpu)
-{
-	json_t *list = must(json_array());
-
-	FOR_EACH(holder, report->holders, report->count) {
-		if (holder->device != device_number(gpu))
-			continue;
-
-		json_t *item =
-			must(json_pack("{si so}", "pid", holder->pid, "command", json_text(holder->command)));
-		json_set_text(item, "podUID", holder->pod_uid);
-		json_array_append_new(list, item);
-	}
-	return list;
-}
-
-static json_t *describe_host(const struct hardware *hardware)
-{
-	CLEANUP(freep) struct holder_report *holders = NEW(struct holder_report);
-	bool complete = find_holders(&hardware->inventory, holders);
 	json_t *gpus = must(json_array());
 
 	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count) {
+		struct obstacle obstacle = find_obstacle(host_root, timeout, hardware, gpu);
 		json_t *item = gpu_to_json(hardware, gpu);
 
-		json_object_set_new(item, "holders", holders_to_json(holders, gpu));
+		json_object_set_new(item, "holders", holders_to_json(&obstacle));
+		json_set_text(item, "obstacle", obstacle_explain(&obstacle).text);
 		json_array_append_new(gpus, item);
 	}
-	return must(json_pack("{so so sb}", "driver", driver_to_json(&hardware->driver, LIBRARIES_AUTO),
-	                      "gpus", gpus, "holdersComplete", complete));
+	return must(json_pack("{so so}", "driver", driver_to_json(&hardware->driver, LIBRARIES_AUTO), "gpus",
+	                      gpus));
 }
 
 static void print_driver(const json_t *driver)
@@ -116,7 +92,7 @@ static void print_host(const json_t *host, bool wide)
 
 	print_driver(json_at(host, "driver"));
 	if (json_array_size(json_at(host, "gpus")) == 0) {
-		printf("\nNo NVIDIA GPU is on the PCI bus.\n");
+		printf("\nNo GPU is on the PCI bus.\n");
 		return;
 	}
 	putchar('\n');
@@ -127,10 +103,10 @@ static void print_host(const json_t *host, bool wide)
 		gputable_cells(&table, "", gpu, wide);
 		gputable_list_cell(&table, json_at(gpu, "holders"), "command", ":", "pid");
 		table_end_row(&table);
+		if (json_at(gpu, "obstacle") && json_array_size(json_at(gpu, "holders")) == 0)
+			table_note(&table, "%s could not be detached: %s", json_text_at(gpu, "address"),
+			           json_text_at(gpu, "obstacle"));
 	}
-	if (!json_is_true(json_at(host, "holdersComplete")))
-		table_note(&table, "Some processes could not be examined, so there may be more holders.%s",
-		           geteuid() == 0 ? "" : " Run this as root.");
 	table_flush(&table, stdout);
 }
 
@@ -152,7 +128,7 @@ static enum exit_status run(struct invocation *invocation)
 		return command_fail(EXIT_FAILED, "%s", err.text);
 	probe_gpus(paths.root, probe_timeout, hardware);
 
-	CLEANUP(json_decrefp) json_t *host = describe_host(hardware);
+	CLEANUP(json_decrefp) json_t *host = describe_host(paths.root, probe_timeout, hardware);
 	if (output_is_for_people(format))
 		print_host(host, format == OUTPUT_WIDE);
 	else

@@ -4,10 +4,7 @@
 #include "base/timer.h"
 #include "cli/commands.h"
 #include "cli/gputable.h"
-#include "cli/output.h"
-#include "kube/flags.h"
-#include "kube/gpunode.h"
-#include "kube/node.h"
+#include "cli/selection.h"
 #include "kube/watch.h"
 
 struct view {
@@ -52,23 +49,10 @@ static void add_row(struct view *view, const json_t *gpunode, const json_t *gpu)
 	table_cell(&view->table, COLOUR_NONE, dated ? duration_format((now - since) * SECOND).text : "");
 	gputable_list_cell(&view->table, json_at(gpu, "pods"), "namespace", "/", "name");
 	table_end_row(&view->table);
-}
 
-/* The scheduler subtracts every pod's request from the healthy GPUs, whichever GPU the pod has. */
-static bool strands_a_gpu(const json_t *gpus)
-{
-	bool withdrawn_in_use = false, ready_and_free = false;
-	size_t index;
-	json_t *gpu;
-
-	json_array_foreach(gpus, index, gpu) {
-		bool ready = streq(json_text_at(gpu, "phase"), phase_name(PHASE_READY));
-		bool in_use = json_array_size(json_at(gpu, "pods")) > 0;
-
-		withdrawn_in_use |= !ready && in_use;
-		ready_and_free |= ready && !in_use;
-	}
-	return withdrawn_in_use && ready_and_free;
+	const char *spared = json_text_at(gpunode_find_drain(gpunode, json_text_at(gpu, "id")), "blocked");
+	if (spared[0] && gpu_has_phase(gpu, PHASE_LOST))
+		table_note(&view->table, "%s: %s", node, spared);
 }
 
 /* Adds what differs from `before`, which may be NULL. */
@@ -77,6 +61,7 @@ static void add_node(struct view *view, const json_t *gpunode, const json_t *bef
 	json_t *gpus = json_at(gpunode, "status.gpus"), *gpus_before = json_at(before, "status.gpus"), *gpu;
 	const char *node = json_text_at(gpunode, "metadata.name");
 	const char *message = json_text_at(gpunode, "status.devicePlugin.message");
+	const char *warning = json_text_at(gpunode, "status.warning");
 	size_t index;
 
 	json_array_foreach(gpus, index, gpu)
@@ -90,11 +75,10 @@ static void add_node(struct view *view, const json_t *gpunode, const json_t *bef
 	if (json_array_size(gpus) && message[0] &&
 	    !streq(message, json_text_at(before, "status.devicePlugin.message")))
 		table_note(&view->table, "%s: %s", node, message);
-	if (strands_a_gpu(gpus) && !strands_a_gpu(gpus_before))
-		table_note(&view->table,
-		           "%s: While a pod has a GPU that is not Ready, the scheduler counts one free GPU "
-		           "too few. Delete that pod to free it.",
-		           node);
+	if (warning[0] && !streq(warning, json_text_at(before, "status.warning")))
+		table_note(&view->table, "%s: %s", node, warning);
+	if (gpus_strand_one(gpus) && !gpus_strand_one(gpus_before))
+		table_note(&view->table, "%s: " STRANDED_GPU_NOTE, node);
 }
 
 static void show_change(struct view *view, json_t *gpunode)
@@ -140,10 +124,7 @@ static void show_snapshot(struct view *view)
 	size_t count = json_array_size(view->listed);
 
 	if (view->node && count == 0) {
-		view->status = command_fail(EXIT_FAILED,
-		                            "no agent has reported on a node \"%s\"; check the name with "
-		                            "'kubectl get nodes', and that the agent runs there",
-		                            view->node);
+		view->status = command_fail(EXIT_FAILED, NO_SUCH_NODE_FORMAT, view->node);
 	} else if (output_is_for_people(view->format)) {
 		show_list(view);
 	} else if (view->node) {
@@ -258,7 +239,7 @@ static enum exit_status run(struct invocation *invocation)
 		OUTPUT_FLAG(format),
 		{ "watch", 'w', NULL, "go on printing what changes", .toggle = &view.watching },
 		KUBE_FLAGS(access),
-		{ "namespace", 'n', "NAME", "has no effect: nodes are in no namespace", .text = &namespace },
+		NAMESPACE_FLAG(namespace),
 	};
 	struct kube_config *config;
 	struct error err;
@@ -266,11 +247,10 @@ static enum exit_status run(struct invocation *invocation)
 	if (!command_parse(invocation, flags, ARRAY_SIZE(flags), &view.status))
 		return view.status;
 	if (invocation->n_arguments) {
-		const char *bare = text_after(invocation->arguments[0], "node/");
-
-		view.node = bare ? bare : invocation->arguments[0];
-		if (!node_name_is_valid(view.node))
-			return command_misused(invocation, "\"%s\" is not a node's name", view.node);
+		view.node = selection_node(invocation->arguments[0]);
+		if (!view.node)
+			return command_misused(invocation, "\"%s\" is not a node's name",
+			                       invocation->arguments[0]);
 	}
 	if (kube_config_load(&access, &config, &err) < 0)
 		return command_fail(EXIT_USAGE, "%s", err.text);

@@ -11,5 +11,6 @@
 #define HOST_FLAGS(paths, probe_timeout) \
 	{ "host-root", 0, "DIR", "where the host's / is mounted", .text = &(paths).root }, \
 	{ "driver-root", 0, "DIR", "where on the host the driver is installed", .text = &(paths).driver_root }, \
+	{ "drm", 0, "VENDOR=RESOURCE", "other GPUs to offer by their DRM nodes, as in 1002=amd.com/gpu,...", .text = &(paths).drm }, \
 	{ "probe-timeout", 0, "TIME", "how long the driver may take to answer", .duration = &(probe_timeout) }
 /* clang-format on */

@@ -2,93 +2,118 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/processes.h"
 
 struct process_scan {
-	const struct holder_query *query;
-	bool holds[MAX_GPUS];
-	bool incomplete;
+	const struct device_numbers *devices;
+	bool holds;
+	int error; /* why something of the process could not be examined */
 };
 
 /* A process or descriptor that goes away while we look holds nothing. */
 static void note_failure(struct process_scan *scan)
 {
 	if (errno != ENOENT && errno != ESRCH)
-		scan->incomplete = true;
+		scan->error = errno;
 }
 
-static void scan_links(struct process_scan *scan, const char *path)
+static void scan_links(struct process_scan *scan, pid_t thread, const char *directory)
 {
-	CLEANUP(closedirp) DIR *links = opendir(path);
-	struct stat status;
+	CLEANUP(closedirp) DIR *links = opendir(path_format("/proc/%d/%s", thread, directory).text);
+	struct statx status;
 
 	if (!links) {
 		note_failure(scan);
 		return;
 	}
-	for (const struct dirent *entry; (entry = readdir(links));) {
+	for (const struct dirent *entry; !scan->holds && (entry = readdir(links));) {
 		if (entry->d_name[0] == '.')
 			continue;
-		if (fstatat(dirfd(links), entry->d_name, &status, 0) < 0) {
+		/* Asking for nothing still gives type and number, and spares us a dead NFS or FUSE server. */
+		if (statx(dirfd(links), entry->d_name, AT_STATX_DONT_SYNC, 0, &status) < 0) {
 			note_failure(scan);
 			continue;
 		}
-		for (size_t i = 0; S_ISCHR(status.st_mode) && i < scan->query->count; i++)
-			scan->holds[i] |= status.st_rdev == scan->query->devices[i];
+		FOR_EACH(device, scan->devices->items, S_ISCHR(status.stx_mode) ? scan->devices->count : 0)
+			scan->holds |= *device == makedev(status.stx_rdev_major, status.stx_rdev_minor);
 	}
 }
 
-static struct holder describe(pid_t pid, dev_t device)
+static bool shares(pid_t a, pid_t b, int what)
 {
-	struct holder holder = { .device = device, .pid = pid };
-	char cgroups[4096];
-
-	process_command(pid, holder.command);
-	file_read_value(path_format("/proc/%d/cgroup", pid).text, cgroups, sizeof(cgroups));
-	process_parse_pod_uid(cgroups, holder.pod_uid, sizeof(holder.pod_uid));
-	return holder;
+	return syscall(SYS_kcmp, a, b, what, 0, 0) == 0;
 }
 
-static void scan_process(const struct holder_query *query, pid_t pid, struct holder_report *report)
+/* A thread can have descriptors of its own, and the first thread can end before the others. */
+static void scan_process(struct process_scan *scan, pid_t pid)
 {
-	struct process_scan scan = { .query = query };
+	CLEANUP(closedirp) DIR *threads = opendir(path_format("/proc/%d/task", pid).text);
+	pid_t files_seen = 0, memory_seen = 0;
 
-	scan_links(&scan, path_format("/proc/%d/fd", pid).text);
-	/* A mapping keeps the device open after its descriptor is closed. */
-	scan_links(&scan, path_format("/proc/%d/map_files", pid).text);
-
-	for (size_t i = 0; i < query->count; i++) {
-		if (scan.holds[i] && report->count < MAX_HOLDERS)
-			report->holders[report->count++] = describe(pid, query->devices[i]);
-		else if (scan.holds[i])
-			scan.incomplete = true;
-	}
-	report->n_unknown += scan.incomplete;
-}
-
-static void scan_processes(const void *query, void *result)
-{
-	struct holder_report *report = result;
-	CLEANUP(closedirp) DIR *proc = opendir("/proc");
-
-	if (!proc) {
-		report->n_unknown++;
+	if (!threads) {
+		note_failure(scan);
 		return;
 	}
-	for (pid_t pid; (pid = process_next(proc));)
-		scan_process(query, pid, report);
+	for (pid_t thread; (thread = process_next(threads));) {
+		if (!files_seen || !shares(files_seen, thread, KCMP_FILES)) {
+			scan_links(scan, thread, "fd");
+			files_seen = thread;
+		}
+		/* A mapping keeps the device open after its descriptor is closed. */
+		if (!memory_seen || !shares(memory_seen, thread, KCMP_VM)) {
+			scan_links(scan, thread, "map_files");
+			memory_seen = thread;
+		}
+	}
 }
 
-struct job_spec holders_job(const struct holder_query *query)
+static void add_holder(struct obstacle *obstacle, pid_t pid)
 {
-	return (struct job_spec){
-		.name = "gpu-holders",
-		.work = scan_processes,
-		.input = query,
-		.result_size = sizeof(struct holder_report),
-		.timeout = 30 * SECOND,
-	};
+	obstacle->kind = OBSTACLE_HOLDERS;
+	if (obstacle->n_holders++ >= MAX_NAMED_HOLDERS)
+		return;
+
+	struct holder *holder = &obstacle->holders[obstacle->n_holders - 1];
+	holder->pid = pid;
+	process_command(pid, holder->command);
+	process_pod_uid(pid, holder->pod.uid, sizeof(holder->pod.uid));
+}
+
+/* The host's /proc knows us by the same ID only if we share its PID namespace. */
+static bool sees_all_processes(const char *host_root)
+{
+	char self[16] = "";
+	int64_t pid;
+
+	return readlink(path_under(host_root, "/proc/self").text, self, sizeof(self) - 1) > 0 &&
+	       text_to_int(self, 10, &pid) && pid == getpid();
+}
+
+void holders_scan(const char *host_root, const struct device_numbers *devices, struct obstacle *obstacle)
+{
+	CLEANUP(closedirp) DIR *proc = opendir("/proc");
+
+	if (devices->count == 0)
+		return;
+	if (!proc || !sees_all_processes(host_root))
+		TEXT_COPY(obstacle->detail, "The host's processes are out of sight");
+	for (pid_t pid; proc && (pid = process_next(proc));) {
+		struct process_scan scan = { .devices = devices };
+
+		scan_process(&scan, pid);
+		if (scan.holds)
+			add_holder(obstacle, pid);
+		else if (scan.error)
+			TEXT_FORMAT(obstacle->detail, "Process %d cannot be examined (%s)", pid,
+			            strerror(scan.error));
+	}
+	if (obstacle->kind == OBSTACLE_NONE && obstacle->detail[0])
+		obstacle->kind = OBSTACLE_SCAN_INCOMPLETE;
 }

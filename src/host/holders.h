@@ -1,33 +1,18 @@
 /*
  * The processes that have a device open or mapped. Devices are matched by number, because a container
  * has nodes of its own for them. Finding nobody does not prove a GPU free: the driver has users that
- * no process shows.
+ * no process shows. For children only.
  */
 #pragma once
 
-#include "base/job.h"
-#include "host/processes.h"
-#include "model/survey.h"
+#include <sys/types.h>
 
-#define MAX_HOLDERS 1024
+#include "model/obstacle.h"
 
-struct holder_query {
-	dev_t devices[MAX_GPUS];
+struct device_numbers {
+	dev_t items[64];
 	size_t count;
 };
 
-struct holder {
-	dev_t device;
-	pid_t pid;
-	char command[COMMAND_SIZE];
-	char pod_uid[64]; /* "" for a process of the host */
-};
-
-struct holder_report {
-	struct holder holders[MAX_HOLDERS];
-	size_t count;
-	size_t n_unknown; /* processes that could not be examined, or did not fit */
-};
-
-/* A job without its callbacks, whose result is a holder_report. */
-struct job_spec holders_job(const struct holder_query *query);
+/* Fills in a zeroed `obstacle` if anybody holds one of `devices`, or if a process could not be examined. */
+void holders_scan(const char *host_root, const struct device_numbers *devices, struct obstacle *obstacle);

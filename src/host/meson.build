@@ -2,13 +2,18 @@ host_deps = [model, cc.find_library('dl', required: false)]
 host = declare_dependency(
   link_with: static_library(
     'host',
+    'card.c',
+    'chroot.c',
     'hints.c',
     'holders.c',
     'links.c',
     'pci.c',
     'processes.c',
+    'resources.c',
+    'steps.c',
     'survey.c',
     'uevent.c',
+    'nvidia/control.c',
     'nvidia/driver.c',
     'nvidia/libraries.c',
     'nvidia/modprobe.c',

@@ -1,13 +1,10 @@
 #include "host/pci.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/text.h"
-
-#define CLASS_VGA 0x0300
-#define CLASS_3D 0x0302
 
 bool pci_bars_assigned(const char *resources)
 {
@@ -21,53 +18,139 @@ bool pci_bars_assigned(const char *resources)
 	return start[0] && (start[1] || start[2]);
 }
 
+struct path pci_path(const char *host_root, const char *format, ...)
+{
+	struct path below;
+	va_list args;
+
+	va_start(args, format);
+	text_vformat(below.text, sizeof(below.text), format, args);
+	va_end(args);
+	return path_under(host_root, path_format("/sys/bus/pci/%s", below.text).text);
+}
+
 static int64_t read_attribute(const char *device, const char *name)
 {
 	return file_read_int(path_format("%s/%s", device, name).text, -1);
 }
 
-static void read_binding(const char *device, struct pci_gpu *gpu)
+void pci_read_driver(const char *device_path, char *driver, size_t size)
 {
-	struct path link = path_format("%s/driver", device), target = { "" };
+	struct path target = { "" };
+
+	if (readlink(path_format("%s/driver", device_path).text, target.text, sizeof(target.text) - 1) < 0)
+		target.text[0] = '\0';
+	text_format(driver, size, "%s", basename(target.text));
+}
+
+bool pci_is_same_arrival(const char *host_root, const struct pci_gpu *gpu)
+{
 	struct stat status;
 
-	if (lstat(link.text, &status) < 0 || readlink(link.text, target.text, sizeof(target.text) - 1) < 0)
-		return;
-	TEXT_COPY(gpu->driver, basename(target.text));
-	gpu->binding = status.st_ino;
+	return stat(pci_path(host_root, "devices/%s", gpu->address).text, &status) == 0 &&
+	       status.st_ino == gpu->arrival;
+}
+
+int pci_slot_presence(const char *host_root, const char *slot)
+{
+	return (int)file_read_int(pci_path(host_root, "slots/%s/adapter", slot).text, -1);
+}
+
+/* The one read that reaches the device: without a hot-plug signal, nothing else shows that it has gone. */
+static bool is_unresponsive(const char *device)
+{
+	char power[16];
+	uint16_t vendor;
+
+	/* A virtual function always reads so, and a sleeping device would be woken. */
+	file_read_value(path_format("%s/power/runtime_status", device).text, power, sizeof(power));
+	if (streq(power, "suspended") || path_exists(path_format("%s/physfn", device).text))
+		return false;
+
+	CLEANUP(closep) int fd = open(path_format("%s/config", device).text, O_RDONLY | O_CLOEXEC);
+	return fd >= 0 && read(fd, &vendor, sizeof(vendor)) == sizeof(vendor) && vendor == UINT16_MAX;
+}
+
+static void read_drm_nodes(const char *device, struct pci_gpu *gpu)
+{
+	CLEANUP(closedirp) DIR *entries = opendir(path_format("%s/drm", device).text);
+
+	for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+		if (text_after(entry->d_name, "card"))
+			TEXT_COPY(gpu->drm_nodes[0], entry->d_name);
+		else if (text_after(entry->d_name, "renderD"))
+			TEXT_COPY(gpu->drm_nodes[1], entry->d_name);
+	}
 }
 
 /* Returns 1 for a GPU; 0 for any other device, or one that has just left. */
-static int read_gpu(const char *device, struct pci_gpu *gpu)
+static int read_gpu(const char *device, const struct resources *known, struct pci_gpu *gpu)
 {
 	struct stat status;
 	char resources[256];
 
 	errno = 0;
 	int64_t vendor = read_attribute(device, "vendor");
-	int64_t class = vendor == PCI_VENDOR_NVIDIA ? read_attribute(device, "class") : 0;
-	if (vendor < 0 || class < 0 || (class && stat(device, &status) < 0))
+	bool may_be_ours = false;
+	FOR_EACH(resource, known->items, known->count)
+		may_be_ours |= resource->vendor == vendor;
+	if (vendor >= 0 && !may_be_ours)
+		return 0;
+
+	int64_t class = read_attribute(device, "class"), model = read_attribute(device, "device");
+	if (vendor < 0 || class < 0 || model < 0 || stat(device, &status) < 0)
 		return errno == ENOENT || errno == ENODEV ? 0 : -errno;
-	if (class >> 8 != CLASS_VGA && class >> 8 != CLASS_3D)
+	const struct resource *resource =
+		resources_match(known, (uint16_t)vendor, (uint16_t)model, (uint32_t) class);
+	if (!resource)
 		return 0;
 
 	*gpu = (struct pci_gpu){
 		.vendor = (uint16_t)vendor,
-		.device = (uint16_t)read_attribute(device, "device"),
+		.device = (uint16_t)model,
 		.numa_node = (int)read_attribute(device, "numa_node"),
+		.unresponsive = is_unresponsive(device),
+		.drm = vendor != PCI_VENDOR_NVIDIA,
 		.arrival = status.st_ino,
 	};
 	TEXT_COPY(gpu->address, basename(device));
-	read_binding(device, gpu);
+	TEXT_COPY(gpu->resource, resource->name);
+	if (lstat(path_format("%s/driver", device).text, &status) == 0) {
+		gpu->binding = status.st_ino;
+		pci_read_driver(device, gpu->driver, sizeof(gpu->driver));
+	}
+	if (gpu->drm)
+		read_drm_nodes(device, gpu);
 	gpu->bars_assigned =
 		!file_read_value(path_format("%s/resource", device).text, resources, sizeof(resources)) ||
 		pci_bars_assigned(resources);
 	return 1;
 }
 
-int pci_scan(const char *host_root, struct survey *survey)
+/* Only a slot with a power switch is a hot-plug slot; firmware lists the others too. */
+static void find_slots(const char *host_root, struct survey *survey)
 {
-	struct path bus = path_under(host_root, "/sys/bus/pci/devices");
+	CLEANUP(closedirp) DIR *slots = opendir(pci_path(host_root, "slots").text);
+	char address[ADDRESS_SIZE];
+
+	for (const struct dirent *slot; slots && (slot = readdir(slots));) {
+		if (!file_read_value(pci_path(host_root, "slots/%s/address", slot->d_name).text, address,
+		                     sizeof(address)))
+			continue;
+		FOR_EACH(gpu, survey->gpus, survey->n_gpus) {
+			const char *function = text_after(gpu->address, address);
+
+			if (function && function[0] == '.' &&
+			    path_exists(pci_path(host_root, "slots/%s/power", slot->d_name).text) &&
+			    TEXT_COPY(gpu->slot, slot->d_name))
+				gpu->slot_senses_card = pci_slot_presence(host_root, gpu->slot) == 1;
+		}
+	}
+}
+
+int pci_scan(const char *host_root, const struct resources *resources, struct survey *survey)
+{
+	struct path bus = pci_path(host_root, "devices");
 	CLEANUP(freep) struct dirent **entries = NULL;
 	int count = scandir(bus.text, &entries, NULL, alphasort);
 	int r = 0;
@@ -81,11 +164,13 @@ int pci_scan(const char *host_root, struct survey *survey)
 
 		if (r < 0 || entry->d_name[0] == '.')
 			continue;
-		r = read_gpu(path_format("%s/%s", bus.text, entry->d_name).text, &gpu);
+		r = read_gpu(path_format("%s/%s", bus.text, entry->d_name).text, resources, &gpu);
 		if (r > 0 && survey->n_gpus < MAX_GPUS)
 			survey->gpus[survey->n_gpus++] = gpu;
 		else if (r > 0)
 			survey->n_beyond_limit++;
 	}
+	if (survey->n_gpus)
+		find_slots(host_root, survey);
 	return MIN(r, 0);
 }

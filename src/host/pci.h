@@ -1,12 +1,23 @@
-/* The GPUs on the PCI bus, from attributes that the kernel has cached: no device is touched. */
+/* Reading the PCI bus through sysfs. It can block, so it is for children only. */
 #pragma once
 
-#include "model/survey.h"
-
-#define PCI_VENDOR_NVIDIA 0x10de
+#include "base/file.h"
+#include "host/resources.h"
 
 /* Returns a negative errno if the bus could not be read, which is not the same as an empty bus. */
-int pci_scan(const char *host_root, struct survey *survey);
+int pci_scan(const char *host_root, const struct resources *resources, struct survey *survey);
+
+/* A path below /sys/bus/pci. */
+struct path pci_path(const char *host_root, const char *format, ...) PRINTF(2);
+
+/* "" if the device is unbound. */
+void pci_read_driver(const char *device_path, char *driver, size_t size);
+
+/* Whether the device at the GPU's address is still the one that was surveyed. */
+bool pci_is_same_arrival(const char *host_root, const struct pci_gpu *gpu);
+
+/* 1 if the slot holds a card, 0 if not, -1 if it cannot tell. */
+int pci_slot_presence(const char *host_root, const char *slot);
 
 /* Whether the text of a GPU's `resource` file shows addresses for its registers and its memory. */
 bool pci_bars_assigned(const char *resources);

@@ -20,6 +20,22 @@ void process_command(pid_t pid, char command[COMMAND_SIZE])
 	file_read_value(path_format("/proc/%d/comm", pid).text, command, COMMAND_SIZE);
 }
 
+bool process_is_zombie(pid_t pid)
+{
+	char status[256];
+
+	file_read_value(path_format("/proc/%d/status", pid).text, status, sizeof(status));
+	return strstr(status, "\nState:\tZ");
+}
+
+void process_pod_uid(pid_t pid, char *uid, size_t size)
+{
+	char cgroups[4096];
+
+	file_read_value(path_format("/proc/%d/cgroup", pid).text, cgroups, sizeof(cgroups));
+	process_parse_pod_uid(cgroups, uid, size);
+}
+
 void process_parse_pod_uid(const char *cgroups, char *uid, size_t size)
 {
 	uid[0] = '\0';

@@ -12,7 +12,7 @@ struct result {
 	int code;
 };
 
-int host_paths_check(const struct host_paths *paths, struct error *err)
+int host_paths_check(struct host_paths *paths, struct error *err)
 {
 	struct path buses = path_under(paths->root, "/sys/bus");
 
@@ -26,25 +26,33 @@ int host_paths_check(const struct host_paths *paths, struct error *err)
 			"%s does not exist; --host-root must name the host's root directory, with /sys "
 			"mounted beneath it",
 			buses.text);
-	return 0;
+	return resources_parse(paths->drm, &paths->resources, err);
 }
 
 static void take_survey(const void *input, void *output)
 {
-	const struct host_paths *paths = input;
+	const struct survey_request *request = input;
+	const struct host_paths *paths = request->paths;
 	struct result *result = output;
 	const char *only_root = streq(paths->driver_root, "auto") ? NULL : paths->driver_root;
+	struct survey *survey = &result->survey;
 
-	result->code = pci_scan(paths->root, &result->survey);
-	nvidia_driver_find(paths->root, only_root, &result->survey.driver);
+	result->code = pci_scan(paths->root, &paths->resources, survey);
+	FOR_EACH(slot, request->slots, request->n_slots)
+		if (pci_slot_presence(paths->root, *slot) == 0)
+			text_format(survey->empty_slots[survey->n_empty_slots++], SLOT_NAME_SIZE, "%s",
+			            *slot);
+	survey->has_crio = path_exists(path_reach(paths->root, "/run/crio/crio.sock").text);
+	survey->has_kfd = path_exists(path_under(paths->root, "/dev/kfd").text);
+	nvidia_driver_find(paths->root, only_root, &survey->driver);
 }
 
-struct job_spec survey_job(const struct host_paths *paths)
+struct job_spec survey_job(const struct survey_request *request)
 {
 	return (struct job_spec){
 		.name = "gpu-survey",
 		.work = take_survey,
-		.input = paths,
+		.input = request,
 		.result_size = sizeof(struct result),
 		.timeout = 30 * SECOND,
 	};

@@ -2,18 +2,26 @@
 #pragma once
 
 #include "base/job.h"
-#include "model/survey.h"
+#include "host/resources.h"
 
 struct host_paths {
-	const char *root;        /* where the host's "/" is mounted */
-	const char *driver_root; /* on the host; "auto" to look in the usual places */
+	const char *root;           /* where the host's "/" is mounted */
+	const char *driver_root;    /* on the host; "auto" to look in the usual places */
+	const char *drm;            /* see resources_parse */
+	struct resources resources; /* set by host_paths_check */
 };
 
 /* Fails with a line for the user if the flags behind these make no sense. */
-int host_paths_check(const struct host_paths *paths, struct error *err);
+int host_paths_check(struct host_paths *paths, struct error *err);
+
+struct survey_request {
+	const struct host_paths *paths;
+	const char *slots[MAX_GPUS]; /* whose card we removed, and which send no event when it is pulled */
+	size_t n_slots;
+};
 
 /* A job without its callbacks. */
-struct job_spec survey_job(const struct host_paths *paths);
+struct job_spec survey_job(const struct survey_request *request);
 
 /* The survey in a job's result, or NULL. */
 const struct survey *survey_from_job(const void *result, const struct job_outcome *outcome,

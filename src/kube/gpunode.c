@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "kube/pod.h"
 
 static const char *const plugin_state_names[] = {
 	[PLUGIN_IDLE] = "Idle",       [PLUGIN_WAITING_FOR_KUBELET] = "WaitingForKubelet",
@@ -9,14 +10,19 @@ static const char *const plugin_state_names[] = {
 	[PLUGIN_STOPPED] = "Stopped",
 };
 
-json_t *gpunode_new(const json_t *node)
+const char *plugin_state_name(enum plugin_state state)
+{
+	return plugin_state_names[state];
+}
+
+json_t *gpunode_new(const json_t *node, json_t *spec)
 {
 	const char *name = json_text_at(node, "metadata.name");
 	json_t *owner = json_pack("{ss ss ss ss}", "apiVersion", "v1", "kind", "Node", "name", name, "uid",
 	                          json_text_at(node, "metadata.uid"));
 
-	return must(json_pack("{ss ss s{ss s[o]} s{}}", "apiVersion", API_VERSION, "kind", "GPUNode",
-	                      "metadata", "name", name, "ownerReferences", owner, "spec"));
+	return must(json_pack("{ss ss s{ss s[o]} so}", "apiVersion", API_VERSION, "kind", "GPUNode",
+	                      "metadata", "name", name, "ownerReferences", owner, "spec", spec));
 }
 
 static void set_known_number(json_t *object, const char *key, int64_t value, bool known)
@@ -35,7 +41,9 @@ json_t *gpu_to_json(const struct hardware *hardware, const struct gpu *gpu)
 	TEXT_FORMAT(pci_id, "%04x:%04x", gpu->pci.vendor, gpu->pci.device);
 	json_set_text(object, "id", gpu_id(gpu));
 	json_set_text(object, "address", gpu->pci.address);
+	json_set_text(object, "slot", gpu->pci.slot);
 	json_set_text(object, "pciID", pci_id);
+	json_set_text(object, "resource", gpu->pci.resource);
 	json_object_set_new(object, "model", json_text(details->model));
 	json_set_text(object, "phase", phase_name(condition.phase));
 	json_object_set_new(object, "reason", json_text(condition.reason));
@@ -63,22 +71,77 @@ json_t *driver_to_json(const struct driver *driver, enum library_source librarie
 	return object;
 }
 
-static void add_pods(json_t *gpu, const struct bookings *usage)
+json_t *holders_to_json(const struct obstacle *obstacle)
 {
-	CLEANUP(json_decrefp) json_t *pods = must(json_array());
+	json_t *list = must(json_array());
 
-	FOR_EACH(booking, usage->items, usage->count) {
-		if (!streq(booking->gpu, json_text_at(gpu, "id")) || !booking->pod.name[0])
-			continue;
+	FOR_EACH(holder, obstacle->holders, MIN(obstacle->n_holders, MAX_NAMED_HOLDERS)) {
+		json_t *item =
+			must(json_pack("{si so}", "pid", holder->pid, "command", json_text(holder->command)));
 
-		json_t *pod = must(json_object());
-		json_set_text(pod, "namespace", booking->pod.namespace);
-		json_set_text(pod, "name", booking->pod.name);
-		json_set_text(pod, "uid", booking->pod.uid);
-		json_array_append_new(pods, pod);
+		if (holder->pod.uid[0])
+			json_object_set_new(item, "pod", pod_name_to_json(&holder->pod));
+		json_array_append_new(list, item);
 	}
-	if (json_array_size(pods))
-		json_object_set(gpu, "pods", pods);
+	return list;
+}
+
+static void set_list(json_t *object, const char *key, json_t *list)
+{
+	if (json_array_size(list))
+		json_object_set(object, key, list);
+	json_decref(list);
+}
+
+static json_t *pods_to_json(const struct gpu *gpu, const struct bookings *usage)
+{
+	json_t *pods = must(json_array());
+
+	FOR_EACH(booking, usage->items, usage->count)
+		if (streq(booking->gpu, gpu_id(gpu)) && booking->pod.name[0])
+			json_array_append_new(pods, pod_name_to_json(&booking->pod));
+	return pods;
+}
+
+static json_t *detach_to_json(const struct gpu *gpu)
+{
+	json_t *detach = must(json_object());
+
+	json_set_text(detach, "token", gpu->intent.detach ? gpu->intent.token : gpu->release.token);
+	json_set_text(detach, "step",
+	              gpu->release.step != STEP_NONE ? release_step_names[gpu->release.step]
+	              : gpu->withdrawn               ? "Evict"
+	                                             : "Withdraw");
+	json_set_flag(detach, "poweredOff", gpu->release.marks.powered_off && gpu->release.step == STEP_DONE);
+	set_list(detach, "holders", holders_to_json(&gpu->release.obstacle));
+	return detach;
+}
+
+static json_t *preview_to_json(const struct gpu *gpu)
+{
+	json_t *preview = must(json_object());
+
+	json_set_text(preview, "token", gpu->preview_token);
+	json_set_text(preview, "reason", obstacle_reason(gpu->preview.kind));
+	json_set_text(preview, "message", obstacle_explain(&gpu->preview).text);
+	set_list(preview, "holders", holders_to_json(&gpu->preview));
+	return preview;
+}
+
+static json_t *gpu_status(const struct gpunode_facts *facts, const struct gpu *gpu)
+{
+	json_t *object = gpu_to_json(facts->hardware, gpu);
+
+	set_list(object, "pods", pods_to_json(gpu, facts->usage));
+	json_set_flag(object, "cordoned", gpu->intent.cordoned);
+	json_set_flag(object, "withdrawn", gpu->withdrawn && (gpu->intent.cordoned || gpu->intent.detach));
+	if (gpu->evict)
+		json_set_text(object, "evict", gpu->intent.detach ? EVICT_FOR_DETACH : EVICT_FOR_LOSS);
+	if (gpu->intent.detach || gpu->release.step != STEP_NONE)
+		json_object_set_new(object, "detach", detach_to_json(gpu));
+	if (gpu->intent.dry_run[0] && streq(gpu->intent.dry_run, gpu->preview_token))
+		json_object_set_new(object, "dryRun", preview_to_json(gpu));
+	return object;
 }
 
 json_t *gpunode_status(const struct gpunode_facts *facts)
@@ -87,91 +150,68 @@ json_t *gpunode_status(const struct gpunode_facts *facts)
 	struct readiness readiness = node_readiness(hardware);
 	json_t *gpus = must(json_array()), *plugin = must(json_object());
 
-	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count) {
-		json_t *object = gpu_to_json(hardware, gpu);
+	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count)
+		json_array_append_new(gpus, gpu_status(facts, gpu));
+	json_set_text(plugin, "state", plugin_state_name(facts->plugin.state));
+	json_set_text(plugin, "message", facts->plugin.message);
 
-		add_pods(object, facts->usage);
-		json_array_append_new(gpus, object);
-	}
-	json_set_text(plugin, "state", plugin_state_names[facts->plugin->state]);
-	json_set_text(plugin, "message", facts->plugin->message);
-
-	return must(json_pack("{ss sI sI so so so}", "agentVersion", GPUSTEWARD_VERSION, "present",
+	return must(json_pack("{ss so so sI sI so so so}", "agentVersion", GPUSTEWARD_VERSION, "warning",
+	                      json_text(hardware->warning), "rescan", json_text(facts->rescan), "present",
 	                      (json_int_t)readiness.present, "ready", (json_int_t)readiness.ready, "driver",
 	                      driver_to_json(&hardware->driver, facts->libraries), "devicePlugin", plugin,
 	                      "gpus", gpus));
 }
 
-static bool same_at(const json_t *a, const json_t *b, const char *path)
+json_t *gpunode_find_gpu(const json_t *status, const char *id)
 {
-	return streq(json_text_at(a, path), json_text_at(b, path));
+	return json_find(json_at(status, "gpus"), "id", id);
 }
 
-static json_t *earlier_self(const json_t *gpu, const json_t *previous)
+bool gpu_has_phase(const json_t *gpu, enum phase phase)
 {
-	return json_find(json_at(previous, "gpus"), "id", json_text_at(gpu, "id"));
+	return streq(json_text_at(gpu, "phase"), phase_name(phase));
 }
 
-void gpunode_date_phases(json_t *status, const json_t *previous, time_t now)
+bool gpu_has_left(const json_t *gpu)
+{
+	const char *reason = json_text_at(gpu, "reason");
+
+	return streq(reason, REASON_UNPLUGGED) || streq(reason, REASON_REMOVED);
+}
+
+json_t *gpunode_find_drain(const json_t *gpunode, const char *id)
+{
+	return json_object_get(json_at(gpunode, "status.drains"), id);
+}
+
+static void date_phases(json_t *status, const json_t *previous, time_t now)
 {
 	size_t index;
 	json_t *gpu;
 
 	json_array_foreach(json_at(status, "gpus"), index, gpu) {
-		json_t *before = earlier_self(gpu, previous);
-		bool dated = same_at(gpu, before, "phase") && json_text_at(before, "since")[0];
+		json_t *before = gpunode_find_gpu(previous, json_text_at(gpu, "id"));
+		bool dated = streq(json_text_at(gpu, "phase"), json_text_at(before, "phase")) &&
+		             json_text_at(before, "since")[0];
 
 		json_set_text(gpu, "since",
 		              dated ? json_text_at(before, "since") : timestamp_format(now).text);
 	}
 }
 
-static struct news gpu_news(const json_t *gpu)
+json_t *gpunode_status_patch(const json_t *gpunode, const json_t *status, time_t now)
 {
-	const char *id = json_text_at(gpu, "id"), *address = json_text_at(gpu, "address");
-	const char *phase = json_text_at(gpu, "phase"), *message = json_text_at(gpu, "message");
-	struct news news = { .is_warning = !streq(phase, phase_name(PHASE_READY)) &&
-		                           !streq(phase, phase_name(PHASE_STARTING)) };
+	CLEANUP(json_decrefp) json_t *dated = must(json_deep_copy(status));
+	CLEANUP(json_decrefp) json_t *patch = must(json_array());
+	json_t *previous = json_at(gpunode, "status"), *value;
+	const char *key;
 
-	TEXT_FORMAT(news.reason, "GPU%s", phase);
-	TEXT_FORMAT(news.message, "%s at %s is %s%s%s", streq(id, address) ? "The GPU" : id, address, phase,
-	            message[0] ? ": " : ".", message);
-	return news;
-}
-
-static bool is_held_up(const json_t *plugin)
-{
-	const char *state = json_text_at(plugin, "state");
-
-	return streq(state, plugin_state_names[PLUGIN_STANDING_BACK]) ||
-	       streq(state, plugin_state_names[PLUGIN_WAITING_FOR_KUBELET]);
-}
-
-void gpunode_news(const json_t *previous, const json_t *status,
-                  void (*tell)(const struct news *, void *userdata), void *userdata)
-{
-	json_t *plugin = json_at(status, "devicePlugin"), *plugin_before = json_at(previous, "devicePlugin"),
-	       *gpu;
-	size_t index;
-
-	json_array_foreach(json_at(status, "gpus"), index, gpu) {
-		json_t *before = earlier_self(gpu, previous);
-
-		if (same_at(gpu, before, "phase") && same_at(gpu, before, "reason") &&
-		    same_at(gpu, before, "address"))
-			continue;
-		struct news news = gpu_news(gpu);
-		tell(&news, userdata);
-	}
-
-	if (!same_at(plugin, plugin_before, "state") && (is_held_up(plugin) || is_held_up(plugin_before))) {
-		const char *state = json_text_at(plugin, "state"), *message = json_text_at(plugin, "message");
-		struct news news = { .is_warning =
-			                     streq(state, plugin_state_names[PLUGIN_WAITING_FOR_KUBELET]) };
-
-		TEXT_FORMAT(news.reason, "GPUPlugin%s", state);
-		TEXT_FORMAT(news.message, "The device plugin is %s%s%s", state, message[0] ? ": " : ".",
-		            message);
-		tell(&news, userdata);
-	}
+	date_phases(dated, previous, now);
+	if (!previous)
+		return must(json_pack("[{ss ss sO}]", "op", "add", "path", "/status", "value", dated));
+	json_object_foreach(dated, key, value)
+		if (!json_equal(value, json_object_get(previous, key)))
+			json_array_append_new(patch, json_pack("{ss ss+ sO}", "op", "add", "path", "/status/",
+			                                       key, "value", value));
+	return json_array_size(patch) ? MOVE(patch) : NULL;
 }

@@ -1,40 +1,46 @@
-/* Our GPUNode resource as JSON. The schema is in deploy/chart/crds; the two change together. */
+/* A GPUNode's status as JSON. The schema is in deploy/chart/crds; the two change together. */
 #pragma once
 
 #include "base/json.h"
 #include "model/claim.h"
 #include "model/grant.h"
-#include "model/usage.h"
 
 #define API_VERSION "gpusteward.io/v1alpha1"
 #define GPUNODES_PATH "/apis/" API_VERSION "/gpunodes"
 
-/* An empty GPUNode that will be deleted with `node`. */
-json_t *gpunode_new(const json_t *node);
+/* The values of a GPU's `evict`, by which the agent calls on the controller. */
+#define EVICT_FOR_DETACH "Detach"
+#define EVICT_FOR_LOSS "Lost"
 
-/* These two are also what `inspect` prints. */
+const char *plugin_state_name(enum plugin_state state);
+
+/* A GPUNode that will be deleted with `node`. Takes over `spec`. */
+json_t *gpunode_new(const json_t *node, json_t *spec);
+
+/* These three are also what `inspect` prints. */
 json_t *gpu_to_json(const struct hardware *hardware, const struct gpu *gpu);
 json_t *driver_to_json(const struct driver *driver, enum library_source libraries);
+json_t *holders_to_json(const struct obstacle *obstacle);
 
 struct gpunode_facts {
 	const struct hardware *hardware;
 	enum library_source libraries;
 	const struct bookings *usage;
-	const struct plugin_status *plugin;
+	struct plugin_status plugin;
+	const char *rescan; /* the token of the last rescan that was done */
 };
 
+/* The part of the status that is the agent's. The rest is the controller's. */
 json_t *gpunode_status(const struct gpunode_facts *facts);
 
-/* Gives each GPU its `since`: from `previous` if its phase is the same there, else `now`. */
-void gpunode_date_phases(json_t *status, const json_t *previous, time_t now);
+/* A JSON patch that makes the agent's part of `gpunode` so; NULL if it is. New phases are dated `now`. */
+json_t *gpunode_status_patch(const json_t *gpunode, const json_t *status, time_t now);
 
-/* Something that changed from one status to the next and is worth an Event. */
-struct news {
-	bool is_warning;
-	char reason[48];
-	char message[MESSAGE_SIZE + 256];
-};
+json_t *gpunode_find_gpu(const json_t *status, const char *id); /* borrowed; or NULL */
+bool gpu_has_phase(const json_t *gpu, enum phase phase);
 
-/* `previous` may be NULL. */
-void gpunode_news(const json_t *previous, const json_t *status,
-                  void (*tell)(const struct news *, void *userdata), void *userdata);
+/* Whether it is known to be no longer in the machine. */
+bool gpu_has_left(const json_t *gpu);
+
+/* What the controller has to say about a GPU's pods; borrowed, or NULL. */
+json_t *gpunode_find_drain(const json_t *gpunode, const char *id);

@@ -12,7 +12,7 @@ struct kube_mirror {
 	struct kube_client *client;
 	struct timer *wake;
 	const char *collection;
-	char *status_path;
+	char *path;
 	struct kube_watch *watch;
 
 	json_t *object;
@@ -104,7 +104,7 @@ struct kube_mirror *kube_mirror_new(struct kube_client *client, const char *coll
 	mirror->client = client;
 	mirror->wake = wake;
 	mirror->collection = collection;
-	mirror->status_path = xasprintf("%s/%s/status", collection, name);
+	mirror->path = xasprintf("%s/%s", collection, name);
 	mirror->watch = kube_watch_new(client, &spec);
 	return mirror;
 }
@@ -115,7 +115,7 @@ void kube_mirror_free(struct kube_mirror *mirror)
 	kube_watch_free(mirror->watch);
 	json_decref(mirror->object);
 	json_decref(mirror->last_body);
-	free(mirror->status_path);
+	free(mirror->path);
 	free(mirror);
 }
 
@@ -147,7 +147,8 @@ static void on_written(const struct kube_reply *reply, void *userdata)
 		log_trouble(&mirror->write_trouble, reply->error.text);
 }
 
-usec_t kube_mirror_write(struct kube_mirror *mirror, enum kube_verb verb, json_t *body, usec_t now)
+usec_t kube_mirror_write(struct kube_mirror *mirror, enum kube_verb verb, const char *subresource,
+                         json_t *body, usec_t now)
 {
 	/* The same write again means that somebody undid it. We insist, but do not race them. */
 	bool is_repeat = json_equal(body, mirror->last_body) && now < mirror->last_write_at + REPEAT_MEMORY;
@@ -161,9 +162,10 @@ usec_t kube_mirror_write(struct kube_mirror *mirror, enum kube_verb verb, json_t
 	if (now < allowed_at)
 		return allowed_at;
 
+	CLEANUP(freep) char *path = xasprintf("%s%s", mirror->path, subresource);
 	struct kube_request request = {
 		.verb = verb,
-		.path = verb == KUBE_CREATE ? mirror->collection : mirror->status_path,
+		.path = verb == KUBE_CREATE ? mirror->collection : path,
 		.body = body,
 		.timeout = WRITE_TIMEOUT,
 		.on_reply = on_written,

@@ -22,7 +22,8 @@ bool kube_mirror_is_known(const struct kube_mirror *mirror);
 const json_t *kube_mirror_object(const struct kube_mirror *mirror);
 
 /*
- * Creates the object (KUBE_CREATE) or patches its status, if a write is allowed now. Returns when to
- * try again if the difference remains; NEVER means that `wake` will say.
+ * Creates the object (KUBE_CREATE) or patches it ("" or "/status"), if a write is allowed now. Returns when
+ * to try again if the difference remains; NEVER means that `wake` will say.
  */
-usec_t kube_mirror_write(struct kube_mirror *mirror, enum kube_verb verb, json_t *body, usec_t now);
+usec_t kube_mirror_write(struct kube_mirror *mirror, enum kube_verb verb, const char *subresource,
+                         json_t *body, usec_t now);

@@ -67,25 +67,29 @@ void node_patch_condition(json_t *status, const json_t *node, const struct node_
 	                              transition ? stamp.text : NULL));
 }
 
-json_t *node_event(const char *node_name, bool is_warning, const char *reason, const char *message,
-                   time_t now, uint64_t serial)
+const char *node_autoscaler_mark(const json_t *node)
 {
-	json_t *event = must(json_pack("{ss ss si}", "apiVersion", "v1", "kind", "Event", "count", 1));
-	/* A long name is cut to leave room, perhaps at a dot; the "x" keeps what follows a valid label. */
-	json_t *name =
-		json_sprintf("%.200s%s.%" PRIx64, node_name, strlen(node_name) > 200 ? "x" : "", serial);
+	/* Labels and annotations that a node has only if an autoscaler can manage its group. */
+	static const char *const marks[] = {
+		"cluster-api/accelerator",
+		"cluster.x-k8s.io/machine",
+		"machine.openshift.io/machine",
+		"k8s.amazonaws.com/accelerator",
+		"eks.amazonaws.com/nodegroup",
+		"cloud.google.com/gke-nodepool",
+		"cloud.google.com/gke-accelerator",
+		"kubernetes.azure.com/agentpool",
+		"kubernetes.azure.com/accelerator",
+		"magnum.openstack.org/gpu",
+		"aliyun.accelerator/nvidia_name",
+		"cloud.digitalocean.com/gpu-node",
+		"karpenter.sh/nodepool",
+		"gpusteward.io/autoscaled", /* for the operator to set, where none of those is */
+	};
 
-	json_object_set_new(event, "metadata", json_pack("{so}", "name", name));
-	/* The name as the UID is the kubelet's convention, and the one that kubectl looks for. */
-	json_object_set_new(event, "involvedObject",
-	                    json_pack("{ss ss ss ss}", "apiVersion", "v1", "kind", "Node", "name", node_name,
-	                              "uid", node_name));
-	json_object_set_new(event, "source",
-	                    json_pack("{ss ss}", "component", "gpusteward", "host", node_name));
-	json_set_text(event, "type", is_warning ? "Warning" : "Normal");
-	json_set_text(event, "reason", reason);
-	json_set_text(event, "message", message);
-	json_set_text(event, "firstTimestamp", timestamp_format(now).text);
-	json_set_text(event, "lastTimestamp", timestamp_format(now).text);
-	return event;
+	FOR_EACH(mark, marks, ARRAY_SIZE(marks))
+		if (json_object_get(json_at(node, "metadata.labels"), *mark) ||
+		    json_object_get(json_at(node, "metadata.annotations"), *mark))
+			return *mark;
+	return NULL;
 }

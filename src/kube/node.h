@@ -11,7 +11,7 @@ struct node_condition {
 	const char *reason, *message;
 };
 
-/* Whether a Node could have this name, which makes it safe in a URL too. */
+/* Whether a Node, a pod or a namespace could have this name, which makes it safe in a URL too. */
 bool node_name_is_valid(const char *name);
 
 struct gpu_count node_gpu_count(const json_t *node, const char *resource);
@@ -21,7 +21,5 @@ void node_patch_count(json_t *status, const json_t *node, const char *resource, 
 void node_patch_condition(json_t *status, const json_t *node, const struct node_condition *condition,
                           time_t now);
 
-/* An Event that `kubectl describe node` shows. `serial` must make it unique on this node. */
-json_t *node_event(const char *node_name, bool is_warning, const char *reason, const char *message,
-                   time_t now, uint64_t serial);
-#define NODE_EVENTS_PATH "/api/v1/namespaces/default/events"
+/* The label or annotation which shows that the node is in an autoscaled group, or NULL. */
+const char *node_autoscaler_mark(const json_t *node);

@@ -65,7 +65,8 @@ static void on_changes(evutil_socket_t fd, short what, void *userdata)
 		const struct inotify_event *event = (const struct inotify_event *)(buffer + at);
 
 		lost |= event->mask & (IN_IGNORED | IN_MOVE_SELF | IN_Q_OVERFLOW);
-		sockets |= event->len && text_ends_with(event->name, ".sock");
+		/* The checkpoint's drafts start with a dot. */
+		sockets |= event->len && event->name[0] != '.' && !streq(event->name, CHECKPOINT_NAME);
 		checkpoint |= event->len && streq(event->name, CHECKPOINT_NAME);
 		at += (ssize_t)(sizeof(*event) + event->len);
 	}
@@ -147,7 +148,7 @@ struct socket_survey plugin_directory_survey(const struct plugin_directory *dire
 		survey.kubelet_started = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec / 1000;
 
 	for (const struct dirent *entry; (entry = readdir(entries));) {
-		enum rivalry rivalry = claim_classify_socket(entry->d_name);
+		enum rivalry rivalry = claim_classify_socket(entry->d_name, directory->spec.resource);
 
 		if (rivalry == RIVAL_NONE || survey.rival == RIVAL_SAME_RESOURCE)
 			continue;

@@ -12,7 +12,7 @@
 struct plugin_directory;
 
 struct plugin_directory_spec {
-	const char *host_root, *kubelet_dir;
+	const char *host_root, *kubelet_dir, *resource;
 	void (*on_sockets)(void *userdata);    /* one may have come or gone */
 	void (*on_checkpoint)(void *userdata); /* it may have been rewritten */
 	void *userdata;

@@ -104,8 +104,9 @@ static void add_grant(Kubelet__AllocateResponse *response, const struct grant *g
 	Kubelet__ContainerGrant *message = new_message(&kubelet__container_grant__descriptor);
 
 	/* Set even without a toolkit: CUDA images say "all", which one that we missed would obey. */
-	*APPEND(message->environment, message->n_environment) =
-		new_entry("NVIDIA_VISIBLE_DEVICES", grant->visible_devices);
+	if (grant->visible_devices)
+		*APPEND(message->environment, message->n_environment) =
+			new_entry("NVIDIA_VISIBLE_DEVICES", grant->visible_devices);
 	*APPEND(message->annotations, message->n_annotations) = new_entry(GRANT_ANNOTATION, mark->text);
 
 	FOR_EACH(pair, grant->devices.items, grant->devices.count) {

@@ -46,12 +46,29 @@ struct grpc_call *podresources_ask_pods(const struct podresources_query *query)
 	return ask(query, SERVICE "List", &kubelet__pod_list__descriptor);
 }
 
-static void add_pod(struct bookings *bookings, const Kubelet__Pod *pod, const char *resource)
+static struct pod_name name_of(const Kubelet__Pod *pod)
 {
 	struct pod_name name = { 0 };
 
 	TEXT_COPY(name.namespace, pod->pod_namespace);
 	TEXT_COPY(name.name, pod->name);
+	return name;
+}
+
+struct live_pods podresources_pods(const struct grpc_reply *reply)
+{
+	const Kubelet__PodList *list = (const Kubelet__PodList *)reply->message;
+	struct live_pods pods = { .known = true };
+
+	FOR_EACH(pod, list->pods, list->n_pods)
+		*APPEND(pods.items, pods.count) = name_of(*pod);
+	return pods;
+}
+
+static void add_pod(struct bookings *bookings, const Kubelet__Pod *pod, const char *resource)
+{
+	struct pod_name name = name_of(pod);
+
 	FOR_EACH(container, pod->containers, pod->n_containers)
 		FOR_EACH(devices, (*container)->devices, (*container)->n_devices)
 			if (streq((*devices)->resource, resource))

@@ -21,5 +21,8 @@ char **podresources_healthy_ids(const struct grpc_reply *reply, const char *reso
 /* Asks for the pods' devices. As a side effect, the kubelet frees those of pods that have ended. */
 struct grpc_call *podresources_ask_pods(const struct podresources_query *query);
 
+/* Every pod in a good reply to that, by name alone. The caller frees the items. */
+struct live_pods podresources_pods(const struct grpc_reply *reply);
+
 /* The bookings in a good reply to that. They have no pod UID, and leave out init containers. */
 struct bookings podresources_bookings(const struct grpc_reply *reply, const char *resource);

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "base/macro.h"
+#include "base/text.h"
 
 enum claim_verdict claim_update(struct claim *claim, const struct claim_inputs *inputs)
 {
@@ -19,7 +19,18 @@ enum claim_verdict claim_update(struct claim *claim, const struct claim_inputs *
 	return CLAIM_OURS;
 }
 
-enum rivalry claim_classify_socket(const char *name)
+/* AMD's plugin makes "amd.com_gpu" of its resource, and Intel's "gpu.intel.com-i915.sock". */
+static bool is_named_after(const char *name, const char *resource)
+{
+	size_t slash = strcspn(resource, "/");
+	const char *rest = strncmp(name, resource, slash) == 0 && name[slash] && resource[slash]
+	                           ? text_after(name + slash + 1, resource + slash + 1)
+	                           : NULL;
+
+	return rest && (!rest[0] || streq(rest, ".sock"));
+}
+
+enum rivalry claim_classify_socket(const char *name, const char *resource)
 {
 	static const struct {
 		const char *pattern;
@@ -31,6 +42,8 @@ enum rivalry claim_classify_socket(const char *name)
 		{ "nvidia-gpu.shared.sock", RIVAL_SAME_GPUS }, { "nvidia-mig-*.sock", RIVAL_SAME_GPUS },
 	};
 
+	if (!streq(resource, NVIDIA_RESOURCE))
+		return is_named_after(name, resource) ? RIVAL_SAME_RESOURCE : RIVAL_NONE;
 	FOR_EACH(socket, known, ARRAY_SIZE(known))
 		if (fnmatch(socket->pattern, name, 0) == 0)
 			return socket->rivalry;

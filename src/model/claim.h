@@ -9,6 +9,7 @@
 
 /* The two flags are kept across restarts. */
 struct claim {
+	char resource[RESOURCE_SIZE];
 	bool served;          /* we registered, and no other plugin has had the resource since */
 	bool stood_back;      /* the other plugin may only be restarting */
 	usec_t rival_seen_at; /* or when we started, if that is later */
@@ -51,4 +52,4 @@ enum rivalry {
 };
 
 /* What a socket in the kubelet's plugin directory is, going by its name. */
-enum rivalry claim_classify_socket(const char *name);
+enum rivalry claim_classify_socket(const char *name, const char *resource);

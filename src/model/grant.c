@@ -45,36 +45,82 @@ static void add_shared_node(struct grant *grant, const struct driver *driver, co
 	add_pair(&grant->devices, xasprintf("/dev/%s", name), xasprintf("%s/%s", driver->dev, name));
 }
 
-static int add_gpu(struct grant *grant, const struct hardware *hardware, const char *id, struct error *err)
+/* Some runtimes take a colon in a device's path for a separator. */
+static char *drm_link_name(const struct gpu *gpu, size_t node)
 {
-	const struct gpu *gpu = inventory_find(&hardware->inventory, id);
+	char *name = xasprintf("%s-%s", gpu->pci.address, node == 0 ? "card" : "render");
 
-	if (!gpu)
-		return error_set(err, -ENODEV, "%s is not on this node", id);
-	struct condition condition = gpu_condition(hardware, gpu);
-	if (condition.phase != PHASE_READY)
-		return error_set(err, -EBUSY, "%s is %s: %s", id, phase_name(condition.phase),
-		                 condition.message);
-
-	CLEANUP(freep) char *others = grant->visible_devices;
-	grant->visible_devices = others ? xasprintf("%s,%s", others, id) : xstrdup(id);
-	add_pair(&grant->devices, xasprintf("/dev/nvidia%d", gpu->details.minor),
-	         xasprintf(GPU_LINK_DIRECTORY "/%s", id));
-	return 0;
+	for (char *colon; (colon = strchr(name, ':'));)
+		*colon = '_';
+	return name;
 }
 
-int grant_make(const struct hardware *hardware, enum library_source setting, char *const *ids, size_t count,
-               struct grant *grant, struct error *err)
+/* CRI-O refuses a privileged container a device whose path inside exists on the host, unless it is that. */
+static void add_linked_node(struct grant *grant, char *inside, const char *link, bool is_on_host_of_crio)
+{
+	add_pair(&grant->devices, inside,
+	         is_on_host_of_crio ? xstrdup(inside) : xasprintf(GPU_LINK_DIRECTORY "/%s", link));
+}
+
+static void add_drm_gpu(struct grant *grant, const struct hardware *hardware, const struct gpu *gpu)
+{
+	for (size_t node = 0; node < ARRAY_SIZE(gpu->pci.drm_nodes); node++) {
+		CLEANUP(freep) char *link = drm_link_name(gpu, node);
+
+		if (gpu->pci.drm_nodes[node][0])
+			add_linked_node(grant, xasprintf("/dev/dri/%s", gpu->pci.drm_nodes[node]), link,
+			                hardware->has_crio);
+	}
+}
+
+static void add_nvidia_gpu(struct grant *grant, const struct hardware *hardware, const struct gpu *gpu)
+{
+	CLEANUP(freep) char *others = grant->visible_devices;
+
+	grant->visible_devices = others ? xasprintf("%s,%s", others, gpu_id(gpu)) : xstrdup(gpu_id(gpu));
+	add_linked_node(grant, xasprintf("/dev/nvidia%d", gpu->details.minor), gpu_id(gpu),
+	                hardware->has_crio && streq(hardware->driver.dev, "/dev"));
+}
+
+static const struct gpu *find_grantable(const struct hardware *hardware, const struct listing *listing,
+                                        const char *id, struct error *err)
+{
+	const struct gpu *gpu = inventory_find(&hardware->inventory, id);
+	const struct listed_gpu *listed = listing_find(listing, id);
+
+	if (!gpu || !listed) {
+		error_set(err, 0, "%s is not on offer on this node", id);
+		return NULL;
+	}
+	struct condition condition = gpu_condition(hardware, gpu);
+	if (gpu_is_working(hardware, gpu) && (listed->usable || listed->leaves_at))
+		return gpu;
+	error_set(err, 0, "%s is %s: %s", id, phase_name(condition.phase), condition.message);
+	return NULL;
+}
+
+int grant_make(const struct hardware *hardware, const struct listing *listing, enum library_source setting,
+               char *const *ids, size_t count, struct grant *grant, struct error *err)
 {
 	const struct driver *driver = &hardware->driver;
+	const struct gpu *gpu = NULL;
 
 	*grant = (struct grant){ 0 };
-	if (count == 0)
-		return error_set(err, -EINVAL, "no GPU was asked for");
 	FOR_EACH(id, ids, count) {
-		int r = add_gpu(grant, hardware, *id, err);
-		if (r < 0)
-			return r;
+		gpu = find_grantable(hardware, listing, *id, err);
+		if (!gpu)
+			return -ENODEV;
+		if (gpu->pci.drm)
+			add_drm_gpu(grant, hardware, gpu);
+		else
+			add_nvidia_gpu(grant, hardware, gpu);
+	}
+	if (!gpu)
+		return error_set(err, -EINVAL, "no GPU was asked for");
+	if (gpu->pci.drm) {
+		if (gpu->pci.vendor == PCI_VENDOR_AMD && hardware->has_kfd)
+			add_pair(&grant->devices, xstrdup("/dev/kfd"), xstrdup("/dev/kfd"));
+		return 0;
 	}
 
 	add_shared_node(grant, driver, "nvidiactl");
@@ -94,12 +140,17 @@ struct path_pairs grant_gpu_links(const struct hardware *hardware)
 {
 	struct path_pairs links = { 0 };
 
-	if (hardware->driver.kind == DRIVER_NONE)
-		return links;
-	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count)
-		if (gpu->present && gpu->details.uuid[0] && gpu->details.minor >= 0)
+	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count) {
+		if (!gpu->present || gpu->pci.unresponsive || gpu->release.step != STEP_NONE)
+			continue;
+		if (gpu->details.uuid[0] && gpu->details.minor >= 0 && hardware->driver.kind != DRIVER_NONE)
 			add_pair(&links, xstrdup(gpu->details.uuid),
 			         xasprintf("%s/nvidia%d", hardware->driver.dev, gpu->details.minor));
+		for (size_t node = 0; gpu->pci.drm && node < ARRAY_SIZE(gpu->pci.drm_nodes); node++)
+			if (gpu->pci.drm_nodes[node][0])
+				add_pair(&links, drm_link_name(gpu, node),
+				         xasprintf("/dev/dri/%s", gpu->pci.drm_nodes[node]));
+	}
 	return links;
 }
 

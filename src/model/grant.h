@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/phase.h"
+#include "model/listing.h"
 
 #define GPU_LINK_DIRECTORY "/run/gpusteward/gpus"
 #define DRIVER_LINK_DIRECTORY "/run/gpusteward/driver"
@@ -31,7 +31,7 @@ struct path_pairs {
 };
 
 struct grant {
-	char *visible_devices;
+	char *visible_devices; /* NULL unless the GPUs are NVIDIA's */
 	struct path_pairs devices;
 	struct path_pairs mounts; /* read-only */
 };
@@ -42,9 +42,10 @@ void grant_clear(struct grant *grant);
 /* Settles LIBRARIES_AUTO. */
 enum library_source library_source(enum library_source setting, const struct driver *driver);
 
-/* Fails unless every GPU is Ready. The caller clears `grant` either way. */
-int grant_make(const struct hardware *hardware, enum library_source setting, char *const *ids, size_t count,
-               struct grant *grant, struct error *err);
+/* Fails unless every GPU is Ready, or `listing` has it in the pause of a withdrawal. The caller clears
+ * `grant` either way. */
+int grant_make(const struct hardware *hardware, const struct listing *listing, enum library_source setting,
+               char *const *ids, size_t count, struct grant *grant, struct error *err);
 
 /* What the two link directories should hold. The caller clears the result. */
 struct path_pairs grant_gpu_links(const struct hardware *hardware);

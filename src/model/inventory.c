@@ -7,6 +7,29 @@ const char *gpu_id(const struct gpu *gpu)
 	return gpu->details.uuid[0] ? gpu->details.uuid : gpu->pci.address;
 }
 
+bool gpu_is_in_its_slot(const struct gpu *gpu)
+{
+	return gpu->present || (gpu->release.marks.removed && !gpu->release.unplugged);
+}
+
+bool gpu_is_lost(const struct gpu *gpu)
+{
+	return gpu->present ? gpu->pci.unresponsive : gpu->release.step == STEP_NONE;
+}
+
+bool gpu_is_warm(const struct gpu *gpu)
+{
+	return gpu->details.persistence == PERSISTENCE_OURS || gpu->details.persistence == PERSISTENCE_THEIRS;
+}
+
+void gpu_note_unplugged(struct gpu *gpu, usec_t now)
+{
+	gpu->release.step = STEP_DONE;
+	gpu->release.unplugged = true;
+	gpu->release.obstacle = (struct obstacle){ 0 };
+	gpu->lost_at = now;
+}
+
 struct gpu *inventory_find(const struct inventory *inventory, const char *uuid)
 {
 	FOR_EACH(gpu, inventory->gpus, inventory->count)
@@ -29,7 +52,7 @@ void inventory_remove(struct inventory *inventory, struct gpu *gpu)
 	memmove(gpu, gpu + 1, (size_t)(inventory->gpus + inventory->count - gpu) * sizeof(*gpu));
 }
 
-/* At most half of a full inventory is present, so there is always a lost GPU to give way. */
+/* The GPU that left longest ago gives way. */
 static void make_room(struct inventory *inventory)
 {
 	struct gpu *oldest = NULL;
@@ -37,7 +60,7 @@ static void make_room(struct inventory *inventory)
 	if (inventory->count < ARRAY_SIZE(inventory->gpus))
 		return;
 	FOR_EACH(gpu, inventory->gpus, inventory->count)
-		if (!gpu->present && (!oldest || gpu->lost_at < oldest->lost_at))
+		if (!gpu_is_in_its_slot(gpu) && (!oldest || gpu->lost_at < oldest->lost_at))
 			oldest = gpu;
 	inventory_remove(inventory, oldest ? oldest : inventory->gpus);
 }
@@ -59,7 +82,7 @@ static struct gpu *insert(struct inventory *inventory, struct pci_gpu pci)
 	return slot;
 }
 
-static void forget_verdict(struct gpu *gpu)
+void gpu_forget_verdict(struct gpu *gpu)
 {
 	gpu->verdict = VERDICT_NONE;
 	gpu->fault[0] = '\0';
@@ -70,7 +93,7 @@ static void forget_verdict(struct gpu *gpu)
 /* Minors are reused, and unbinding ends persistence mode. */
 static void forget_binding(struct gpu *gpu)
 {
-	forget_verdict(gpu);
+	gpu_forget_verdict(gpu);
 	gpu->details.minor = -1;
 	gpu->details.persistence = PERSISTENCE_UNKNOWN;
 	gpu->probe_stuck = false;
@@ -79,8 +102,11 @@ static void forget_binding(struct gpu *gpu)
 static void lose(struct gpu *gpu, usec_t now)
 {
 	forget_binding(gpu);
+	if (!gpu_is_lost(gpu))
+		gpu->lost_at = now;
 	gpu->present = false;
-	gpu->lost_at = now;
+	if (!gpu->release.marks.removed)
+		gpu->release = (struct release){ 0 };
 }
 
 static bool is_on_bus(const struct gpu *gpu, const struct survey *survey)
@@ -91,32 +117,78 @@ static bool is_on_bus(const struct gpu *gpu, const struct survey *survey)
 	return false;
 }
 
+static bool slot_is_empty(const struct gpu *gpu, const struct survey *survey)
+{
+	FOR_EACH(slot, survey->empty_slots, survey->n_empty_slots)
+		if (streq(*slot, gpu->pci.slot))
+			return gpu->pci.slot_senses_card;
+	return false;
+}
+
+static void note_departures(struct inventory *inventory, const struct survey *survey, usec_t now)
+{
+	for (size_t i = inventory->count; i-- > 0;) {
+		struct gpu *gpu = &inventory->gpus[i];
+
+		if (gpu->present && !is_on_bus(gpu, survey))
+			lose(gpu, now);
+		if (!gpu->present && gpu_is_in_its_slot(gpu) && !gpu->release.job &&
+		    slot_is_empty(gpu, survey))
+			gpu_note_unplugged(gpu, now);
+		if (!gpu->present && !gpu->details.uuid[0] && gpu->release.step == STEP_NONE)
+			inventory_remove(inventory, gpu);
+	}
+}
+
+/*
+ * Only opening a GPU would tell its UUID, and its owner may be about to pull it. So the same kind of
+ * card, where we removed one, is taken for that one.
+ */
+static struct gpu *welcome(struct inventory *inventory, const struct pci_gpu *pci, usec_t now)
+{
+	for (size_t i = inventory->count; i-- > 0;) {
+		struct gpu *gpu = &inventory->gpus[i];
+
+		if (!streq(gpu->pci.address, pci->address))
+			continue;
+		if (gpu_is_in_its_slot(gpu) && gpu->pci.vendor == pci->vendor &&
+		    gpu->pci.device == pci->device) {
+			gpu->present = gpu->release.returned = true;
+			gpu->release.marks.persistence = gpu->release.marks.powered_off = false;
+			return gpu;
+		}
+		if (gpu_is_in_its_slot(gpu))
+			gpu_note_unplugged(gpu, now);
+		if (streq(gpu_id(gpu), pci->address))
+			inventory_remove(inventory, gpu);
+	}
+
+	struct gpu *gpu = insert(inventory, *pci);
+	gpu->lost_at = now;
+	if (pci->drm)
+		TEXT_COPY(gpu->details.uuid, pci->address);
+	return gpu;
+}
+
 bool inventory_update(struct inventory *inventory, const struct survey *survey, usec_t now)
 {
 	bool arrived = false;
 
-	for (size_t i = inventory->count; i-- > 0;) {
-		struct gpu *gpu = &inventory->gpus[i];
-
-		if (!gpu->present || is_on_bus(gpu, survey))
-			continue;
-		if (gpu->details.uuid[0])
-			lose(gpu, now);
-		else
-			inventory_remove(inventory, gpu);
-	}
-
+	note_departures(inventory, survey, now);
 	FOR_EACH(pci, survey->gpus, survey->n_gpus) {
 		struct gpu *gpu = inventory_at(inventory, pci->address);
 
 		if (!gpu) {
-			gpu = insert(inventory, *pci);
-			arrived = true;
+			gpu = welcome(inventory, pci, now);
+			arrived |= !pci->drm;
 		}
 		if (gpu->pci.binding != pci->binding)
 			forget_binding(gpu);
-		if (inventory->driver_installation != survey->driver.installation)
-			forget_verdict(gpu);
+		if (inventory->driver_installation != survey->driver.installation ||
+		    gpu->pci.unresponsive != pci->unresponsive)
+			gpu_forget_verdict(gpu);
+		if (pci->unresponsive && !gpu->pci.unresponsive)
+			gpu->lost_at = now;
 		gpu->pci = *pci;
 	}
 	inventory->driver_installation = survey->driver.installation;
@@ -145,7 +217,7 @@ struct gpu *inventory_identify(struct inventory *inventory, const char *address,
 
 usec_t inventory_forget_at(const struct inventory *inventory, const struct gpu *gpu)
 {
-	if (gpu->present)
+	if (gpu_is_in_its_slot(gpu))
 		return NEVER;
 
 	/* With another GPU in its place, it was swapped and is not missing. */

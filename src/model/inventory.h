@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "model/survey.h"
+#include "model/release.h"
 
 /* How long a lost GPU stays on show once nothing depends on it. */
 #define LOST_GPU_MEMORY (10 * MINUTE)
@@ -24,7 +24,7 @@ enum persistence {
 
 /* What the driver says about a GPU. */
 struct gpu_details {
-	char uuid[GPU_ID_SIZE]; /* "" until known */
+	char uuid[GPU_ID_SIZE]; /* "" until known; for a DRM device, its address */
 	char model[96];
 	int minor; /* -1 until known */
 	uint64_t memory_mib;
@@ -35,7 +35,7 @@ struct gpu {
 	struct pci_gpu pci;
 	struct gpu_details details;
 	bool present;
-	usec_t lost_at;
+	usec_t lost_at; /* when it left the bus, or stopped answering */
 
 	enum verdict verdict;
 	char fault[MESSAGE_SIZE / 2]; /* what the last probe said, unless all was well */
@@ -44,6 +44,16 @@ struct gpu {
 	unsigned probe_failures;
 	bool isolated;    /* under suspicion: probed alone, and hidden from the others' probes */
 	bool probe_stuck; /* a killed probe is still inside the driver on its account */
+
+	/* Derived afresh at each step of the agent. */
+	struct request intent;
+	bool in_use;    /* the kubelet has given it to a pod */
+	bool withdrawn; /* the kubelet is known to give it to no further one */
+	bool evict;     /* the controller should evict its pods */
+
+	struct release release;
+	struct obstacle preview; /* what a dry run found */
+	char preview_token[TOKEN_SIZE];
 };
 
 /* Room for a full bus and as many GPUs that have left it. */
@@ -55,6 +65,18 @@ struct inventory {
 
 /* The UUID, or the PCI address until that is known. */
 const char *gpu_id(const struct gpu *gpu);
+
+/* Whether it is on the bus, or we took it off and it has not been seen to leave. */
+bool gpu_is_in_its_slot(const struct gpu *gpu);
+
+/* Whether it went unannounced. */
+bool gpu_is_lost(const struct gpu *gpu);
+
+/* Whether the driver keeps it initialised. Opening one that is not takes seconds. */
+bool gpu_is_warm(const struct gpu *gpu);
+
+void gpu_forget_verdict(struct gpu *gpu);
+void gpu_note_unplugged(struct gpu *gpu, usec_t now);
 
 /* Both return NULL if there is none. Only a present GPU is at an address. */
 struct gpu *inventory_find(const struct inventory *inventory, const char *uuid);
@@ -70,7 +92,7 @@ bool inventory_update(struct inventory *inventory, const struct survey *survey, 
 struct gpu *inventory_identify(struct inventory *inventory, const char *address, const char *uuid,
                                usec_t now);
 
-/* When a lost GPU may be forgotten, provided that nothing depends on it; NEVER for a present one. */
+/* When a lost GPU may be forgotten, provided that nothing depends on it; NEVER for one in its slot. */
 usec_t inventory_forget_at(const struct inventory *inventory, const struct gpu *gpu);
 
 void inventory_remove(struct inventory *inventory, struct gpu *gpu);

@@ -12,13 +12,16 @@ const struct listed_gpu *listing_find(const struct listing *listing, const char 
 
 static bool is_listed_phase(enum phase phase)
 {
-	return phase == PHASE_READY || phase == PHASE_UNHEALTHY;
+	return phase != PHASE_NO_DRIVER && phase != PHASE_STARTING && phase != PHASE_DETACHED &&
+	       phase != PHASE_LOST;
 }
 
-bool listing_is_called_for(const struct hardware *hardware, const struct bookings *usage)
+bool listing_is_called_for(const struct hardware *hardware, const char *resource,
+                           const struct bookings *usage)
 {
 	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count)
-		if (gpu->details.uuid[0] && is_listed_phase(gpu_condition(hardware, gpu).phase))
+		if (gpu->details.uuid[0] && streq(gpu->pci.resource, resource) &&
+		    is_listed_phase(gpu_condition(hardware, gpu).phase))
 			return true;
 	return usage->count > 0;
 }
@@ -32,8 +35,14 @@ static bool assess(struct listed_gpu *listed, const struct listing_inputs *input
 
 	if (gpu)
 		listed->numa_node = gpu->pci.numa_node;
+	if (phase == PHASE_READY || !gpu || !gpu_is_working(inputs->hardware, gpu))
+		listed->leaves_at = 0;
+	else if (listed->usable)
+		listed->leaves_at = inputs->now + WITHDRAWAL_PAUSE;
+	if (inputs->now >= listed->leaves_at)
+		listed->leaves_at = 0;
 	listed->usable = phase == PHASE_READY;
-	listed->healthy = listed->usable || (held && inputs->kubelet_readmitting);
+	listed->healthy = listed->usable || listed->leaves_at || (held && inputs->kubelet_readmitting);
 	return is_listed_phase(phase) || held;
 }
 
@@ -41,7 +50,7 @@ static bool add(struct listing *listing, const char *id, const struct listing_in
 {
 	struct listed_gpu listed = { .numa_node = -1 };
 
-	if (!is_gpu_uuid(id) || listing_find(listing, id) || listing->count == ARRAY_SIZE(listing->gpus))
+	if (!is_gpu_id(id) || listing_find(listing, id) || listing->count == ARRAY_SIZE(listing->gpus))
 		return false;
 	TEXT_COPY(listed.id, id);
 	if (!assess(&listed, inputs))
@@ -50,28 +59,55 @@ static bool add(struct listing *listing, const char *id, const struct listing_in
 	return true;
 }
 
+static bool is_settled(const struct listing *listing, const struct listing_inputs *inputs)
+{
+	return listing->confirmed &&
+	       (!inputs->grant_pending || inputs->now >= listing->confirmed_at + GRANT_PATIENCE);
+}
+
+bool listing_has_withdrawn(const struct listing *listing, const char *id)
+{
+	const struct listed_gpu *listed = listing_find(listing, id);
+
+	return !listed || listed->withdrawn;
+}
+
+usec_t listing_next_change(const struct listing *listing, const struct listing_inputs *inputs)
+{
+	usec_t due = listing->confirmed && !is_settled(listing, inputs)
+	                     ? listing->confirmed_at + GRANT_PATIENCE
+	                     : NEVER;
+
+	FOR_EACH(listed, listing->gpus, listing->count)
+		if (listed->leaves_at)
+			due = earliest(due, listed->leaves_at);
+	return due;
+}
+
 bool listing_update(struct listing *listing, const struct listing_inputs *inputs)
 {
 	const struct inventory *inventory = &inputs->hardware->inventory;
-	bool may_drop = listing->confirmed &&
-	                (!inputs->grant_pending || inputs->now >= listing->confirmed_at + GRANT_PATIENCE);
+	bool settled = is_settled(listing, inputs);
 	bool changed = false;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < listing->count; i++) {
 		struct listed_gpu before = listing->gpus[i], after = before;
 
-		if (!assess(&after, inputs) && !before.healthy && may_drop) {
+		if (!assess(&after, inputs) && !before.healthy && settled) {
 			changed = true;
 			continue;
 		}
+		/* It stays so while the list is unsettled on account of other GPUs. */
+		after.withdrawn = !after.healthy && !before.healthy && (before.withdrawn || settled);
 		changed |= after.healthy != before.healthy || after.numa_node != before.numa_node;
 		listing->gpus[kept++] = after;
 	}
 	listing->count = kept;
 
 	FOR_EACH(gpu, inventory->gpus, inventory->count)
-		changed |= add(listing, gpu->details.uuid, inputs);
+		if (streq(gpu->pci.resource, inputs->resource))
+			changed |= add(listing, gpu->details.uuid, inputs);
 	/* Pods may have GPUs that we have not probed yet, or that left while we were not running. */
 	FOR_EACH(booking, inputs->usage->items, inputs->usage->count)
 		changed |= add(listing, booking->gpu, inputs);

@@ -13,11 +13,19 @@
 /* A grant that never shows up in the checkpoint is given up on this long after a confirmation. */
 #define GRANT_PATIENCE (30 * SECOND)
 
+/*
+ * A GPU that is withdrawn by request stays Healthy this long after the Node's count has fallen, for the
+ * pods that the scheduler had already sent. Much longer, and the kubelet would write the old count back.
+ */
+#define WITHDRAWAL_PAUSE (250 * MSEC)
+
 struct listed_gpu {
 	char id[GPU_ID_SIZE];
 	int numa_node;
-	bool healthy; /* as the kubelet is told */
-	bool usable;  /* whether Allocate would grant it */
+	bool healthy;     /* as the kubelet is told */
+	bool usable;      /* whether it counts on the Node */
+	bool withdrawn;   /* see listing_has_withdrawn */
+	usec_t leaves_at; /* while it is being withdrawn by request, and is still granted; else 0 */
 };
 
 struct listing {
@@ -28,6 +36,7 @@ struct listing {
 };
 
 struct listing_inputs {
+	const char *resource;
 	const struct hardware *hardware;
 	const struct bookings *usage;
 	bool grant_pending; /* the last grant has not been seen in the checkpoint */
@@ -40,12 +49,19 @@ struct listing_inputs {
 };
 
 /* Whether there is anything to list. */
-bool listing_is_called_for(const struct hardware *hardware, const struct bookings *usage);
+bool listing_is_called_for(const struct hardware *hardware, const char *resource,
+                           const struct bookings *usage);
 
 /* Returns whether the kubelet must be sent the list again. */
 bool listing_update(struct listing *listing, const struct listing_inputs *inputs);
 
 const struct listed_gpu *listing_find(const struct listing *listing, const char *id);
+
+/* When listing_update would decide otherwise for the passing of time alone; or NEVER. */
+usec_t listing_next_change(const struct listing *listing, const struct listing_inputs *inputs);
+
+/* Whether the kubelet has stopped giving `id` to pods, and every pod that got it is in its checkpoint. */
+bool listing_has_withdrawn(const struct listing *listing, const char *id);
 
 /* Whether `ids`, which may repeat, are exactly those listed as Healthy. */
 bool listing_matches(const struct listing *listing, char *const *ids, size_t count);

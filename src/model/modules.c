@@ -34,6 +34,12 @@ bool modules_were_unloaded(const struct module_history *history, const struct dr
 	       (!driver->version[0] || streq(history->seen_version, driver->version));
 }
 
+bool gpu_is_for_nvidia_driver(const struct gpu *gpu)
+{
+	return gpu->present && !gpu->pci.drm && gpu->release.step == STEP_NONE &&
+	       (!gpu->pci.driver[0] || streq(gpu->pci.driver, NVIDIA_MODULE));
+}
+
 usec_t modules_load_at(const struct module_history *history, const struct driver *driver,
                        const struct inventory *inventory)
 {
@@ -42,7 +48,7 @@ usec_t modules_load_at(const struct module_history *history, const struct driver
 		return NEVER;
 
 	FOR_EACH(gpu, inventory->gpus, inventory->count)
-		if (gpu->present && (!gpu->pci.driver[0] || streq(gpu->pci.driver, NVIDIA_MODULE)))
+		if (gpu_is_for_nvidia_driver(gpu))
 			return history->retry_at;
 	return NEVER;
 }

@@ -24,6 +24,9 @@ void modules_observe(struct module_history *history, const struct driver *driver
  */
 bool modules_were_unloaded(const struct module_history *history, const struct driver *driver);
 
+/* Whether NVIDIA's driver has the GPU, or should. */
+bool gpu_is_for_nvidia_driver(const struct gpu *gpu);
+
 /* When to run modprobe, or NEVER. */
 usec_t modules_load_at(const struct module_history *history, const struct driver *driver,
                        const struct inventory *inventory);

@@ -4,14 +4,34 @@
 
 #define SEE_KERNEL_LOG "run 'dmesg | grep NVRM' on the node"
 
+static const struct {
+	const char *name;
+	bool is_trouble;
+} phases[] = {
+	[PHASE_NO_DRIVER] = { "NoDriver", true },  [PHASE_STARTING] = { "Starting", false },
+	[PHASE_READY] = { "Ready", false },        [PHASE_CORDONED] = { "Cordoned", false },
+	[PHASE_UNHEALTHY] = { "Unhealthy", true }, [PHASE_DRAINING] = { "Draining", false },
+	[PHASE_BLOCKED] = { "Blocked", true },     [PHASE_RELEASING] = { "Releasing", false },
+	[PHASE_STUCK] = { "Stuck", true },         [PHASE_DETACHED] = { "Detached", false },
+	[PHASE_LOST] = { "Lost", true },
+};
+
 const char *phase_name(enum phase phase)
 {
-	static const char *const names[] = {
-		[PHASE_NO_DRIVER] = "NoDriver",  [PHASE_STARTING] = "Starting", [PHASE_READY] = "Ready",
-		[PHASE_UNHEALTHY] = "Unhealthy", [PHASE_LOST] = "Lost",
-	};
+	return phases[phase].name;
+}
 
-	return names[phase];
+bool phase_is_trouble(enum phase phase)
+{
+	return phases[phase].is_trouble;
+}
+
+bool phase_parse(const char *name, enum phase *phase)
+{
+	for (*phase = 0; *phase < ARRAY_SIZE(phases); (*phase)++)
+		if (streq(phases[*phase].name, name))
+			return true;
+	return false;
 }
 
 PRINTF(3) static struct condition condition(enum phase phase, const char *reason, const char *format, ...)
@@ -59,14 +79,24 @@ static struct condition modules_missing(const struct driver *driver, const struc
 		                 module, history->failure);
 	if (!driver->modprobe[0])
 		return condition(
-			PHASE_NO_DRIVER, "ModuleNotLoaded",
+			PHASE_NO_DRIVER, "ModuleMissing",
 			"The %s module is not loaded, and the driver in %s has no modprobe. Check its "
 			"installer's log, or run the installer again.",
 			module, driver->root);
-	return condition(PHASE_NO_DRIVER, "ModuleNotLoaded",
+	return condition(PHASE_NO_DRIVER, REASON_MODULE_NOT_LOADED,
 	                 "The %s module is not loaded. A running agent loads it; by hand, run 'modprobe "
 	                 "nvidia-uvm'.",
 	                 module);
+}
+
+static struct condition linked(const struct hardware *hardware)
+{
+	if (hardware->link_failure[0])
+		return condition(
+			PHASE_UNHEALTHY, "CannotLinkDevice",
+			"Pods cannot be given the GPU: %s. Make the host's /run writable for the agent.",
+			hardware->link_failure);
+	return (struct condition){ .phase = PHASE_READY, .reason = "" };
 }
 
 static struct condition probed(const struct hardware *hardware, const struct gpu *gpu)
@@ -77,7 +107,7 @@ static struct condition probed(const struct hardware *hardware, const struct gpu
 			return condition(PHASE_STARTING, "CannotProbe", "The GPU cannot be probed: %s.",
 			                 gpu->fault);
 		return condition(
-			PHASE_STARTING, "Probing",
+			PHASE_STARTING, REASON_PROBING,
 			"The driver has the GPU and is being asked about it. Wait: a cold GPU takes some "
 			"seconds.");
 	case VERDICT_DRIVER_UNUSABLE:
@@ -99,24 +129,39 @@ static struct condition probed(const struct hardware *hardware, const struct gpu
 	case VERDICT_HEALTHY:
 		break;
 	}
-	if (hardware->link_failure[0])
-		return condition(
-			PHASE_UNHEALTHY, "CannotLinkDevice",
-			"Pods cannot be given the GPU: %s. Make the host's /run writable for the agent.",
-			hardware->link_failure);
-	return (struct condition){ .phase = PHASE_READY, .reason = "" };
+	return linked(hardware);
 }
 
-struct condition gpu_condition(const struct hardware *hardware, const struct gpu *gpu)
+static struct condition drm_condition(const struct hardware *hardware, const struct pci_gpu *pci)
+{
+	if (!pci->driver[0])
+		return condition(
+			PHASE_NO_DRIVER, "NotBound",
+			"No driver has the GPU (device %04x:%04x). Load its vendor's module; if that is loaded, see the kernel log.",
+			pci->vendor, pci->device);
+	if (!pci->drm_nodes[0][0] && !pci->drm_nodes[1][0])
+		return condition(
+			PHASE_NO_DRIVER, "NoDRMNode",
+			"%s has the GPU, and has made no node in /dev/dri. Unless it is meant for a virtual machine, see the kernel log.",
+			pci->driver);
+	return linked(hardware);
+}
+
+static struct condition own_condition(const struct hardware *hardware, const struct gpu *gpu)
 {
 	const struct driver *driver = &hardware->driver;
 	bool bound = gpu->pci.driver[0];
 
 	if (!gpu->present)
 		return condition(
-			PHASE_LOST, "RemovedFromBus",
-			"The GPU left the PCI bus unannounced. Delete any pod that had it. If nobody moved "
-			"it, check its slot, its power and the kernel log.");
+			PHASE_LOST, REASON_REMOVED,
+			"The GPU left the PCI bus unannounced. If nobody moved it, check its slot, its power and the kernel log; next time, detach it first.");
+	if (gpu->pci.unresponsive)
+		return condition(
+			PHASE_LOST, "NotResponding",
+			"The GPU does not answer on the PCI bus. If it is being reset it will return. If not, check its slot and power, and detach it to clear its place.");
+	if (gpu->pci.drm)
+		return drm_condition(hardware, &gpu->pci);
 	if (bound && !streq(gpu->pci.driver, NVIDIA_MODULE))
 		return bound_elsewhere(&gpu->pci);
 	if (!bound && !gpu->pci.bars_assigned)
@@ -147,6 +192,71 @@ struct condition gpu_condition(const struct hardware *hardware, const struct gpu
 	return probed(hardware, gpu);
 }
 
+static struct condition blocked(const struct obstacle *obstacle)
+{
+	return condition(PHASE_BLOCKED, obstacle_reason(obstacle->kind), "%s",
+	                 obstacle_explain(obstacle).text);
+}
+
+static struct condition draining(const struct gpu *gpu)
+{
+	if (gpu->release.obstacle.kind != OBSTACLE_NONE)
+		return blocked(&gpu->release.obstacle);
+	if (!gpu->withdrawn)
+		return condition(
+			PHASE_DRAINING, "Withdrawing",
+			"It is being withdrawn from the kubelet. If this lasts, check that the kubelet is running.");
+	return condition(
+		PHASE_DRAINING, "Evicting",
+		"Its pods are being evicted. If this outlasts their grace period, check the gpusteward controller.");
+}
+
+static struct condition releasing(const struct gpu *gpu)
+{
+	const struct release *release = &gpu->release;
+	bool power_is_owed = gpu->intent.power_off && gpu->pci.slot[0] && !release->marks.powered_off;
+
+	if (release->stuck)
+		return condition(
+			PHASE_STUCK, "KernelDidNotReturn",
+			"The kernel has not finished letting go of the GPU. Do not unplug it. This cannot be cancelled: drain the node and reboot it.");
+	if (release->obstacle.kind != OBSTACLE_NONE)
+		return blocked(&release->obstacle);
+	if (release->unplugged)
+		return condition(PHASE_DETACHED, REASON_UNPLUGGED,
+		                 "It was detached and has left. Plug it in again, here or elsewhere.");
+	if (release->step == STEP_RESTORE || !gpu->intent.detach)
+		return condition(PHASE_RELEASING, "Restoring",
+		                 "The detach is being undone. Do not unplug the GPU.");
+	if (release->step == STEP_DONE && !gpu->present && !power_is_owed)
+		return condition(
+			PHASE_DETACHED, "SafeToUnplug",
+			"It is safe to unplug. To use it here again, run 'gpusteward attach' with its name.");
+	if (release->returned)
+		return condition(
+			PHASE_RELEASING, REASON_BROUGHT_BACK,
+			"A bus rescan brought the detached GPU back, so it is being released again. Wait before unplugging it.");
+	return condition(PHASE_RELEASING, "Requested",
+	                 "It is being taken off the bus. Do not unplug it yet.");
+}
+
+bool gpu_is_working(const struct hardware *hardware, const struct gpu *gpu)
+{
+	return gpu->release.step == STEP_NONE && own_condition(hardware, gpu).phase == PHASE_READY;
+}
+
+struct condition gpu_condition(const struct hardware *hardware, const struct gpu *gpu)
+{
+	if (gpu->release.step != STEP_NONE)
+		return releasing(gpu);
+	if (gpu->intent.detach && gpu->present)
+		return draining(gpu);
+	if (gpu->intent.cordoned && gpu_is_working(hardware, gpu))
+		return condition(PHASE_CORDONED, "Requested",
+		                 "It takes no new pods. To end that, run 'gpusteward uncordon'.");
+	return own_condition(hardware, gpu);
+}
+
 struct readiness node_readiness(const struct hardware *hardware)
 {
 	struct readiness result = { .reason = "NoGPU", .message = "No GPU is on the PCI bus." };
@@ -165,7 +275,11 @@ struct readiness node_readiness(const struct hardware *hardware)
 	if (first_unready) {
 		struct condition why = gpu_condition(hardware, first_unready);
 
-		result.reason = result.ready ? "SomeGPUsReady" : why.reason;
+		bool by_request = first_unready->intent.detach || why.phase == PHASE_CORDONED;
+
+		result.reason = result.ready ? "SomeGPUsReady"
+		                : by_request ? phase_name(why.phase)
+		                             : why.reason;
 		TEXT_FORMAT(result.message, "%zu of %zu ready. %s is %s: %s", result.ready, result.present,
 		            first_unready->pci.address, phase_name(why.phase), why.message);
 	} else if (result.present) {

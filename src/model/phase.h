@@ -7,9 +7,22 @@ enum phase {
 	PHASE_NO_DRIVER,
 	PHASE_STARTING,
 	PHASE_READY,
+	PHASE_CORDONED,
 	PHASE_UNHEALTHY,
+	PHASE_DRAINING,
+	PHASE_BLOCKED,
+	PHASE_RELEASING,
+	PHASE_STUCK,
+	PHASE_DETACHED,
 	PHASE_LOST,
 };
+
+/* The reasons that the controller and the commands act on. */
+#define REASON_BROUGHT_BACK "BroughtBackByRescan"
+#define REASON_MODULE_NOT_LOADED "ModuleNotLoaded"
+#define REASON_PROBING "Probing"
+#define REASON_REMOVED "RemovedFromBus"
+#define REASON_UNPLUGGED "Unplugged"
 
 struct condition {
 	enum phase phase;
@@ -22,12 +35,23 @@ struct hardware {
 	struct inventory inventory;
 	struct driver driver;
 	struct module_history modules;
+	bool has_kfd, has_crio;
+	char warning[MESSAGE_SIZE];          /* why all this may be out of date, and what to do */
 	char link_failure[MESSAGE_SIZE / 2]; /* why the links that pods are given could not be made */
 };
 
 const char *phase_name(enum phase phase);
 
 struct condition gpu_condition(const struct hardware *hardware, const struct gpu *gpu);
+
+/* Whether it would be Ready, had nobody asked for anything. */
+bool gpu_is_working(const struct hardware *hardware, const struct gpu *gpu);
+
+/* Whether a phase calls for somebody's attention. */
+bool phase_is_trouble(enum phase phase);
+
+/* The phase with this name; false for one that a later release added. */
+bool phase_parse(const char *name, enum phase *phase);
 
 /* The Node's GPUReady condition. */
 struct readiness {

@@ -4,17 +4,13 @@
 #include "model/modules.h"
 
 #define FIRST_RETRY SECOND
+#define FIRST_RETRY_IF_SKIPPED (20 * MSEC)
 #define SLOWEST_RETRY (5 * MINUTE)
 
 static bool can_probe(const struct gpu *gpu)
 {
-	return gpu->present && streq(gpu->pci.driver, NVIDIA_MODULE) && !gpu->probe_stuck;
-}
-
-/* Opening a GPU that is not kept initialised takes seconds. */
-static bool is_warm(const struct gpu *gpu)
-{
-	return gpu->details.persistence == PERSISTENCE_OURS || gpu->details.persistence == PERSISTENCE_THEIRS;
+	return gpu->present && streq(gpu->pci.driver, NVIDIA_MODULE) && !gpu->pci.unresponsive &&
+	       !gpu->probe_stuck && gpu->release.step == STEP_NONE;
 }
 
 static void add_target(struct probe_plan *plan, const struct gpu *gpu, bool want_persistence)
@@ -52,7 +48,7 @@ void probing_plan(const struct inventory *inventory, const struct driver *driver
 
 	if (joint_probe_due) {
 		FOR_EACH(gpu, inventory->gpus, inventory->count)
-			if (can_probe(gpu) && !gpu->isolated && (gpu->probe_due <= now || is_warm(gpu)))
+			if (can_probe(gpu) && !gpu->isolated && (gpu->probe_due <= now || gpu_is_warm(gpu)))
 				add_target(plan, gpu, want_persistence);
 	} else if (suspect) {
 		add_target(plan, suspect, want_persistence);
@@ -87,7 +83,7 @@ static void pass(struct gpu *gpu, usec_t interval, usec_t now)
 	gpu->fault[0] = '\0';
 	gpu->isolated = false;
 	gpu->probe_failures = 0;
-	gpu->probe_due = is_warm(gpu) ? now + interval : NEVER;
+	gpu->probe_due = gpu_is_warm(gpu) ? now + interval : NEVER;
 }
 
 static void retry(struct gpu *gpu, enum verdict verdict, const char *fault, usec_t now)
@@ -121,6 +117,7 @@ static void judge(struct gpu *gpu, const struct probe_finding *finding, const st
 		condemn(gpu, VERDICT_FAILED, finding->error, now);
 	} else if (finding->state == FINDING_SKIPPED) {
 		retry(gpu, gpu->verdict, finding->error, now);
+		gpu->probe_due = now + backoff(gpu->probe_failures, FIRST_RETRY_IF_SKIPPED, SLOWEST_RETRY);
 	} else if (report->end == PROBE_NOT_RUN) {
 		retry(gpu, gpu->verdict, report->error, now);
 	} else if (report->end == PROBE_DRIVER_UNUSABLE) {

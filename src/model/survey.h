@@ -17,15 +17,28 @@
 #define HOST_PATH_SIZE 256
 #define MESSAGE_SIZE 512
 
+#define PCI_VENDOR_NVIDIA 0x10de
+#define PCI_VENDOR_AMD 0x1002
+
 #define NVIDIA_MODULE "nvidia"
 #define NVIDIA_RESOURCE "nvidia.com/gpu"
+
+#define RESOURCE_SIZE 64
+#define SLOT_NAME_SIZE 32
 
 struct pci_gpu {
 	char address[ADDRESS_SIZE];
 	uint16_t vendor, device;
 	int numa_node; /* -1 if none */
 	bool bars_assigned;
-	char driver[32]; /* "" if unbound */
+	char driver[32];           /* "" if unbound */
+	bool unresponsive;         /* its config space reads all ones: it has gone, or is being reset */
+	char slot[SLOT_NAME_SIZE]; /* "" if its port has no hot-plug slot */
+	bool slot_senses_card;
+
+	char resource[RESOURCE_SIZE];
+	bool drm;              /* of another vendor, and offered through its DRM nodes alone */
+	char drm_nodes[2][16]; /* "card1", "renderD128"; "" where there is none */
 
 	/*
 	 * Addresses get reused, and uevents can be lost. These are the inode numbers of the device's
@@ -53,6 +66,7 @@ struct driver {
 	char dev[HOST_PATH_SIZE];      /* where its device nodes are */
 	char nvml[HOST_PATH_SIZE];     /* libnvidia-ml, links followed */
 	char modprobe[HOST_PATH_SIZE]; /* within `root`; "" if it has none */
+	char smi[32];                  /* likewise nvidia-smi */
 	char version[VERSION_SIZE];    /* of the libraries; "" if their names do not say */
 	char module_version[VERSION_SIZE];
 	bool module_loaded, uvm_loaded, has_modeset_node, has_toolkit;
@@ -66,5 +80,9 @@ struct survey {
 	struct pci_gpu gpus[MAX_GPUS]; /* by address */
 	size_t n_gpus;
 	size_t n_beyond_limit;
+	char empty_slots[MAX_GPUS][SLOT_NAME_SIZE]; /* of those that were asked about */
+	size_t n_empty_slots;
+	bool has_crio;
+	bool has_kfd; /* the node that all of AMD's GPUs share for computing */
 	struct driver driver;
 };

@@ -1,5 +1,7 @@
 #include "model/usage.h"
 
+#include <fnmatch.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 
@@ -49,7 +51,7 @@ bool bookings_include(const struct bookings *bookings, const char *gpu)
 	return false;
 }
 
-static struct pod_name *find_pod(const struct live_pods *pods, const struct pod_name *partial)
+struct pod_name *live_pods_find(const struct live_pods *pods, const struct pod_name *partial)
 {
 	FOR_EACH(pod, pods->items, pods->count)
 		if (partial->uid[0] ? streq(pod->uid, partial->uid) : same_name(pod, partial))
@@ -59,7 +61,7 @@ static struct pod_name *find_pod(const struct live_pods *pods, const struct pod_
 
 bool live_pods_set(struct live_pods *pods, const struct pod_name *pod, bool alive)
 {
-	struct pod_name *known = find_pod(pods, pod);
+	struct pod_name *known = live_pods_find(pods, pod);
 
 	if (alive && !known)
 		*APPEND(pods->items, pods->count) = *pod;
@@ -83,12 +85,12 @@ struct bookings usage_join(const struct bookings *listed, const struct bookings 
 
 	/* The kubelet's word counts even for a pod that the API server does not show. */
 	FOR_EACH(booking, listed->items, listed->count) {
-		const struct pod_name *pod = find_pod(pods, &booking->pod);
+		const struct pod_name *pod = live_pods_find(pods, &booking->pod);
 
 		bookings_add(&usage, booking->gpu, pod ? pod : &booking->pod);
 	}
 	FOR_EACH(booking, checkpointed->items, checkpointed->count) {
-		const struct pod_name *pod = find_pod(pods, &booking->pod);
+		const struct pod_name *pod = live_pods_find(pods, &booking->pod);
 
 		if (pod || !pods->known)
 			bookings_add(&usage, booking->gpu, pod ? pod : &booking->pod);
@@ -101,9 +103,21 @@ struct bookings usage_join(const struct bookings *listed, const struct bookings 
 bool usage_may_be_stale(const struct bookings *bookings, const struct live_pods *pods)
 {
 	FOR_EACH(booking, bookings->items, bookings->count)
-		if (!find_pod(pods, &booking->pod))
+		if (!live_pods_find(pods, &booking->pod))
 			return true;
 	return false;
+}
+
+bool usage_is_admitted(const struct bookings *usage, const struct live_pods *at_kubelet)
+{
+	FOR_EACH(booking, usage->items, usage->count) {
+		struct pod_name by_name = booking->pod;
+
+		by_name.uid[0] = '\0';
+		if (!live_pods_find(at_kubelet, &by_name))
+			return false;
+	}
+	return at_kubelet->known;
 }
 
 bool is_gpu_uuid(const char *id)
@@ -114,10 +128,23 @@ bool is_gpu_uuid(const char *id)
 	       digits[strspn(digits, "0123456789abcdefABCDEF-")] == '\0';
 }
 
+bool is_pci_address(const char *id)
+{
+	size_t domain = strspn(id, "0123456789abcdef");
+
+	return domain >= 4 && domain <= 8 &&
+	       fnmatch(":[0-9a-f][0-9a-f]:[01][0-9a-f].[0-7]", id + domain, 0) == 0;
+}
+
+bool is_gpu_id(const char *id)
+{
+	return is_gpu_uuid(id) || is_pci_address(id);
+}
+
 const struct booking *usage_find_foreign(const struct bookings *usage)
 {
 	FOR_EACH(booking, usage->items, usage->count)
-		if (!is_gpu_uuid(booking->gpu))
+		if (!is_gpu_id(booking->gpu))
 			return booking;
 	return NULL;
 }

@@ -34,6 +34,9 @@ void bookings_clear(struct bookings *bookings);
 bool bookings_equal(const struct bookings *a, const struct bookings *b);
 bool bookings_include(const struct bookings *bookings, const char *gpu);
 
+/* By UID if `partial` has one, else by name. NULL if there is none. */
+struct pod_name *live_pods_find(const struct live_pods *pods, const struct pod_name *partial);
+
 /* Returns whether that is news. */
 bool live_pods_set(struct live_pods *pods, const struct pod_name *pod, bool alive);
 
@@ -44,8 +47,17 @@ struct bookings usage_join(const struct bookings *listed, const struct bookings 
 /* Whether the kubelet may still be keeping a GPU for a pod that has ended. */
 bool usage_may_be_stale(const struct bookings *bookings, const struct live_pods *pods);
 
+/* Whether every pod in `usage` is among those that the kubelet shows. A restarted one shows none at first. */
+bool usage_is_admitted(const struct bookings *usage, const struct live_pods *at_kubelet);
+
 /* Whether `id` is the UUID of a whole GPU, and not a replica, a MIG instance or GKE's "nvidia0". */
 bool is_gpu_uuid(const char *id);
+
+/* In the kernel's spelling: "0000:3b:00.0". */
+bool is_pci_address(const char *id);
+
+/* Whether we could have given a GPU this ID. */
+bool is_gpu_id(const char *id);
 
 /* A booking whose ID does not say which of our GPUs it occupies, or NULL. */
 const struct booking *usage_find_foreign(const struct bookings *usage);

@@ -8,10 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gpulab import scaled, wait_for
-from scenes.product import BINARY, NAMESPACE, RESOURCE, View
-from scenes.workload import Pod
+from scenes.product import BINARY, GPUNODES, NAMESPACE, RESOURCE, View
+from scenes.workload import Deployment, Pod
 
 CHART_LABEL = "agent"
+LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/gpusteward-controller"
 PLUGIN_DIR = "/var/lib/kubelet/device-plugins"
 SANITIZED = Path(__file__).resolve().parents[2] / os.environ.get("GPUSTEWARD_TEST_BUILD", "build-asan")
 SANITIZER_OPTIONS = {"UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
@@ -27,10 +28,89 @@ def paused(pid):
         os.kill(pid, signal.SIGCONT)
 
 
+def arguments_of(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+    return []
+
+
 def gpusteward(*arguments, **options):
     """Runs a command as the lab's administrator would."""
     argv = [SANITIZED / "gpusteward", *map(str, arguments)]
     return subprocess.run(argv, capture_output=True, text=True, timeout=scaled(60), **options)
+
+
+class Command:
+    """A command in the background. Its output and its errors go to one file."""
+
+    def __init__(self, argv, output):
+        self._output = output
+        with open(output, "w") as file:
+            self.process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+
+    def output(self):
+        return self._output.read_text()
+
+    def await_output(self, text):
+        def printed():
+            has_ended = self.process.poll() is not None
+            assert text in self.output() or not has_ended, self.output()
+            return text in self.output()
+
+        wait_for(f"the command to print '{text}'", printed, timeout=60)
+        return self.output()
+
+    def wait(self):
+        self.process.wait(scaled(90))
+        return self.output()
+
+    def finish(self, status=0):
+        output = self.wait()
+        assert self.process.returncode == status, output
+        assert "Sanitizer" not in self.output()
+        return self.output()
+
+    def kill(self):
+        print(self.output())
+        self.process.kill()
+        self.process.wait()
+
+
+class Controller:
+    """Outside the cluster, with the chart's rights, under the sanitizers."""
+
+    def __init__(self, cluster, logs):
+        self._cluster, self._logs = cluster, logs
+        self.commands = []
+
+    def start(self, *flags, identity="first"):
+        access = f"--kubeconfig={self._cluster.controller_kubeconfig}"
+        argv = [
+            SANITIZED / "gpusteward",
+            "controller",
+            f"--namespace={NAMESPACE}",
+            f"--identity={identity}",
+            access,
+            *flags,
+        ]
+        self.commands.append(Command(argv, self._logs / f"controller-{len(self.commands)}.log"))
+        return self.commands[-1]
+
+    def restart(self, *flags):
+        """After SIGKILL, as a container is restarted."""
+        self.commands[-1].kill()
+        self.start(*flags)
+
+    def finish(self):
+        running = [each for each in self.commands if each.process.poll() is None]
+        try:
+            assert self.commands[-1] in running, self.commands[-1].output()
+            for each in running:
+                each.process.terminate()
+                each.finish()
+        finally:
+            for each in running:
+                each.kill()
 
 
 class Host(View):
@@ -40,6 +120,7 @@ class Host(View):
         self.node = cluster.add_node(name, start_kubelet=kubelet)
         self.gpus = self.node.gpus
         self.service = None
+        self._commands, self._deployments = [], []
         self.log = self.node.logs / "agent.log"
         super().__init__(cluster, self.node)
         if driver:
@@ -68,7 +149,12 @@ class Host(View):
 
     def finish(self):
         """A service must still be running, and end without a leak or any other finding."""
+        for deployment in self._deployments:
+            deployment.delete()
+        for command in self._commands:
+            command.kill()
         print(self.agent_log())
+        assert self.gpus.violations() == []
         if self.service:
             self.stop_service()
         if self.log.exists():
@@ -82,15 +168,40 @@ class Host(View):
         wait_for(f"the agent to log '{text}'", lambda: text in self.agent_log(), timeout=60)
 
     def agent_pid(self):
-        # A child has the agent's name for an instant, and a higher ID.
-        return wait_for("the agent's process", lambda: self.node.processes(BINARY.name))[0]
+        def agents():
+            # A child has the agent's name for an instant, and a higher ID.
+            return [pid for pid in self.node.processes(BINARY.name) if "agent" in arguments_of(pid)]
+
+        return wait_for("the agent's process", agents)[0]
 
     def ready_gpus(self, count, **options):
         gpus = [self.gpus.plug(**options) for _ in range(count)]
         return [self.gpus.get(gpu) for gpu in gpus if self.await_gpu(gpu, "Ready")]
 
     def pod(self, name, **options):
-        return Pod(self.cluster, self.node, f"{name}-{self.name}", **options)
+        return Pod.create(self.cluster, self.node, f"{name}-{self.name}", **options)
+
+    def begin(self, command, *arguments):
+        """Starts one of the commands that take this node's name, with the rights of the operator's role."""
+        access = f"--kubeconfig={self.cluster.operator_kubeconfig}"
+        output = self.node.logs / f"{command}-{len(self._commands)}.log"
+        self._commands.append(
+            Command([SANITIZED / "gpusteward", command, self.name, *arguments, access], output)
+        )
+        return self._commands[-1]
+
+    def command(self, command, *arguments, status=0):
+        return self.begin(command, *arguments).finish(status)
+
+    def ask(self, gpu, **request):
+        self.cluster.api.patch(f"{GPUNODES}/{self.name}", {"spec": {"gpus": {gpu.uuid: request}}})
+
+    def spec(self):
+        return self.cluster.api.get(f"{GPUNODES}/{self.name}")["spec"]
+
+    def deployment(self, name, **options):
+        self._deployments.append(Deployment(self.cluster, f"{name}-{self.name}", self.node, **options))
+        return self._deployments[-1]
 
     def gpu_of(self, pod):
         """The simulated GPU that the status shows `pod` to have."""

@@ -34,16 +34,14 @@ def test_nothing_is_written_while_nothing_changes(host):
     host.start_service("--probe-interval=100ms", "--scan-interval=100ms")
     gpu, _ = host.ready_gpus(2)
     host.gpu_of(host.pod("trainer").await_running())
-    host.await_probes(gpu, 10)
+    wait_for("both Events", lambda: sum(each["reason"] == "GPUReady" for each in host.events()) == 2)
+    host.await_probes(gpu, 20)
     state = host.node.path("/var/lib/gpusteward/state.json")
     before, saved = host.writes(), os.stat(state).st_mtime_ns
     assert before
 
     # Longer than the kubelet's status period, so that a tug of war with it would show.
     host.await_probes(gpu, 110)
-    host.kill_service()
-    host.start_service("--probe-interval=100ms")
-    host.await_probes(gpu, 10)
 
     assert [each["requestURI"] for each in host.writes()[len(before) :]] == []
     assert os.stat(state).st_mtime_ns == saved

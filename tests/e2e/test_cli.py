@@ -110,6 +110,7 @@ def test_inspect_runs_in_the_agents_pod_and_names_a_holders_pod(host):
     host.start_agent()
     host.ready_gpus(1)
     pod = host.pod("trainer").await_running()
+    pod.logs()
     selector = f"--field-selector=spec.nodeName={host.name}"
     agent = host.cluster.kubectl("get", "pods", "-n", "gpusteward", selector, "-oname").strip()
 
@@ -117,12 +118,16 @@ def test_inspect_runs_in_the_agents_pod_and_names_a_holders_pod(host):
     report = json.loads(host.cluster.kubectl("exec", "-n", "gpusteward", agent, "--", *command))
 
     assert [(gpu["id"], gpu["phase"]) for gpu in report["gpus"]] == [(host.gpu_of(pod).uuid, "Ready")]
+    assert [holder["pod"]["uid"] for holder in report["gpus"][0]["holders"]] == [pod.uid]
 
 
 def test_every_command_has_help_and_the_version_is_the_charts(tmp_path):
     overview = gpusteward("--help")
     commands = re.findall(r"^  (\w+)  ", overview.stdout, re.MULTILINE)
-    assert (overview.returncode, sorted(commands)) == (0, ["agent", "inspect", "status"])
+    assert (overview.returncode, sorted(commands)) == (
+        0,
+        ["agent", "attach", "controller", "cordon", "detach", "inspect", "status", "uncordon"],
+    )
     for command in commands:
         result = gpusteward(command, "--help")
         assert (result.returncode, result.stderr) == (0, "")
@@ -147,6 +152,12 @@ def test_every_command_has_help_and_the_version_is_the_charts(tmp_path):
         ("status a b", 'unexpected argument "b"'),
         ("status ../secrets", "is not a node's name"),
         ("status --kubeconfig", "--kubeconfig needs a value"),
+        ("detach", "name a node"),
+        ("detach a", "or say --all"),
+        ("cordon a b --all", "or say --all"),
+        ("detach a b --grace-period soon", "takes a whole number"),
+        ("controller", "--namespace must name"),
+        ("agent --node-name a --drm 1a03=aspeed.com/gpu", "management VGA"),
         ("agent", "--node-name is required"),
         ("agent --node-name a --probe-timeout 5", "takes a duration such as"),
         ("agent --node-name a --scan-interval 0", "at least 100ms"),

@@ -110,8 +110,7 @@ def test_modules_are_not_loaded_while_an_installer_is_at_work(host):
 
     host.await_gpu(gpu, "NoDriver", "InstallerAtWork")
     assert host.gpus.modprobe_calls() == []
-    installer.kill()
-    installer.wait()
+    installer.kill()  # and leaves a zombie
     host.await_gpu(gpu, "Ready")
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from harness import PLUGIN_DIR, paused
@@ -12,7 +13,7 @@ from wire import field
 from gpulab import wait_for
 from scenes.product import RESOURCE
 
-SOCKET = f"{PLUGIN_DIR}/gpusteward-gpu.sock"
+SOCKET = f"{PLUGIN_DIR}/gpusteward-nvidia.com-gpu.sock"
 
 
 def call(host, method, request):
@@ -124,25 +125,36 @@ def test_an_id_stays_listed_while_its_grant_is_not_in_the_checkpoint(host):
 
     host.await_gpu(gpu, "Lost")
     wait_for("the kubelet to have it as Unhealthy", lambda: host.healthy_ids() == {other.uuid})
-    assert host.count() == (2, 1)
+    host.await_count(2, 1)
     host.pod("next").await_running()
     host.await_count(1, 1)
 
 
-def test_a_kubelet_restart_spares_pods_even_on_a_withdrawn_gpu(host):
-    host.start_service("--probe-interval=200ms")
+def test_a_kubelet_restart_spares_pods_even_on_a_withdrawn_gpu_and_with_the_api_server_away(host):
+    host.start_agent()
     host.ready_gpus(2)
-    pods = [host.pod(name, init_gpus=1).await_running() for name in ("healthy", "withdrawn")]
-    healthy, withdrawn = (host.gpu_of(pod) for pod in pods)
-    host.gpus.fault(withdrawn, 15)
+    pods = [host.pod(name, init_gpus=1).await_running() for name in ("healthy", "cordoned")]
+    healthy, cordoned = (host.gpu_of(pod) for pod in pods)
+    host.command("cordon", cordoned.uuid)
     wait_for("the kubelet to have it as Unhealthy", lambda: host.healthy_ids() == {healthy.uuid})
     before = [pod.container_status() for pod in pods]
 
-    host.node.restart_kubelet(wait=False)
+    host.cluster.stop_api_server()
+    try:
+        host.node.restart_kubelet(wait=False)
+        wait_for(
+            "held GPUs to be called Healthy", lambda: host.healthy_ids() == {healthy.uuid, cordoned.uuid}
+        )
+        assert f"{cordoned.uuid} is Cordoned" in allocate(host, cordoned.uuid)
+        # The kubelet readmits its pods only once it has them, however long that takes.
+        started = host.node.path(f"{PLUGIN_DIR}/kubelet.sock").stat().st_mtime
+        wait_for("the usual time for that to have passed", lambda: time.time() > started + 11)
+    finally:
+        host.cluster.start_api_server()
 
-    wait_for("held GPUs to be called Healthy", lambda: host.healthy_ids() == {healthy.uuid, withdrawn.uuid})
-    assert f"{withdrawn.uuid} is Unhealthy" in allocate(host, withdrawn.uuid)
-    wait_for("that to end", lambda: host.healthy_ids() == {healthy.uuid})
+    host.pod("after-the-others", gpus=0).await_running()
+    assert "Pod admission denied" not in host.node.kubelet_log.read_text()
+    wait_for("the cordon to show again", lambda: host.healthy_ids() == {healthy.uuid}, timeout=90)
     host.await_count(2, 1)
     for pod, status in zip(pods, before, strict=True):
         assert_undisturbed(pod, status)
@@ -157,6 +169,7 @@ def test_the_agent_in_its_pod_comes_back_after_a_kubelet_restart(host):
     host.node.restart_kubelet()
 
     host.pod("next").await_running()
+    assert "Pod admission denied" not in host.node.kubelet_log.read_text()
     assert_undisturbed(pod, before)
     assert host.agent_pid() == agent
 
@@ -198,7 +211,7 @@ def test_a_damaged_state_file_is_set_aside(host):
     host.start_service()
 
     host.ready_gpus(1)
-    assert "the state file cannot be used: line 1" in host.agent_log()
+    assert "state.json, which cannot be used: line 1" in host.agent_log()
     assert [each.read_text() for each in directory.glob("state.json.unusable-*")] == [
         '{"version": 1, "gpus": ['
     ]
@@ -240,7 +253,7 @@ def test_the_plugin_refuses_what_it_cannot_grant_and_asks_for_no_prestart(host):
 
     assert call(host, "GetDevicePluginOptions", b"") == "OK: "
     assert f"/run/gpusteward/gpus/{gpu.uuid}" in allocate(host, gpu.uuid)
-    assert allocate(host, gpu.uuid, "GPU-é%") == "FAILED_PRECONDITION: GPU-é% is not on this node"
+    assert allocate(host, gpu.uuid, "GPU-é%") == "FAILED_PRECONDITION: GPU-é% is not on offer on this node"
     assert allocate(host) == "FAILED_PRECONDITION: no GPU was asked for"
     assert call(host, "Allocate", b"\xff\xff") == "INTERNAL: the message is not a valid AllocateRequest"
     assert call(host, "Allocate", bytes(5 << 20)) == "RESOURCE_EXHAUSTED: the request is larger than 4 MiB"

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
+from harness import paused
 
-from gpulab import wait_for
+from gpulab import scaled, wait_for
 
 
 def test_the_agent_never_loads_nvml_and_holds_no_gpu_between_probes(host):
@@ -25,25 +26,42 @@ def test_a_gpu_that_hangs_the_probe_does_not_hide_the_others(host, at):
     first, hung, last = (host.gpus.plug() for _ in range(3))
     host.gpus.hang(hung, at)
 
-    host.start_service("--probe-timeout=3s")
+    host.start_service(f"--probe-timeout={scaled(3)}s")
 
-    assert "did not answer within 3s" in host.await_gpu(hung, "Unhealthy", "ProbeTimedOut")["message"]
+    assert "did not answer within" in host.await_gpu(hung, "Unhealthy", "ProbeTimedOut")["message"]
     for gpu in first, last, *host.ready_gpus(1):
         host.await_gpu(gpu, "Ready")
-    wait_for("the other three to be allocatable", lambda: host.count()[1] == 3)
+    wait_for("the other three to be allocatable", lambda: host.count() in ((3, 3), (4, 3)))
     host.gpus.hang(hung, None)
     host.await_count(4, 4)
 
 
 def test_the_kubelet_is_answered_while_a_probe_hangs(host):
-    host.start_service("--probe-timeout=10m", "--probe-interval=100ms")
-    (gpu,) = host.ready_gpus(1)
-    host.gpus.hang(gpu, "query")
-    hung_probe = wait_for("a probe to hang", lambda: host.gpus.get(gpu).holders)
+    host.start_service("--probe-timeout=10m")
+    host.ready_gpus(1)
+    with paused(host.service.pid):
+        late = host.gpus.plug()
+        host.gpus.hang(late, "query")
+    hung_probe = wait_for("a probe to hang", lambda: host.gpus.get(late).holders)
 
     host.pod("user").await_running()
 
-    assert hung_probe and host.node.processes("gpu-probe")
+    assert host.node.processes("gpu-probe") == hung_probe
+
+
+def test_trying_a_hung_gpu_again_does_not_hold_up_a_new_one(host):
+    hung = host.gpus.plug()
+    host.gpus.hang(hung, "query")
+    host.start_service("--probe-timeout=200ms")
+    host.await_gpu(hung, "Unhealthy", "ProbeTimedOut")
+    host.stop_service()
+    host.start_service("--probe-timeout=10m")
+    host.await_plugin("Serving")
+    wait_for("the probe to hang again", lambda: host.gpus.get(hung).holders)
+
+    host.ready_gpus(1)
+
+    assert host.gpu(hung)["reason"] == "ProbeTimedOut"
 
 
 def test_a_failing_gpu_is_withdrawn_alone_and_returns(host):
@@ -70,7 +88,7 @@ def test_a_cold_gpu_is_paid_for_once(host):
 
     assert "Wait" in host.await_event("GPUStarting")["message"]
     assert (host.gpus.get(gpu).cold_starts, host.gpus.get(gpu).persistence) == (1, True)
-    assert '"persistence": "ours"' in host.node.path("/var/lib/gpusteward/state.json").read_text()
+    assert '"persistence": "ours"' in host.node.path("/run/gpusteward/hardware.json").read_text()
 
 
 def test_a_gpu_that_refuses_persistence_is_left_in_peace(host):

@@ -122,3 +122,23 @@ def test_a_plugin_of_unknown_name_is_found_through_the_kubelet_and_its_pods_are_
     theirs.delete()
     host.await_plugin("Serving")
     assert granted_by(host.pod("ours")) == "gpusteward"
+
+
+def test_a_plugin_that_has_its_pod_on_the_node_is_waited_for(host):
+    """Had we granted a GPU first, GKE's plugin would grant it again under another ID."""
+    containers = [{"name": "nvidia-gpu-device-plugin", "image": "busybox:lab"}]
+    plugin = host.pod("gke-plugin", spec={"containers": containers})
+    gpu = host.gpus.plug()
+
+    host.start_service("--takeover-after=0")
+
+    host.await_gpu(gpu, "Ready")
+    host.await_plugin("StandingBack", f"pod default/{plugin.name}")
+    assert "registered" not in host.agent_log()
+    refusal = host.command("detach", gpu.uuid, status=1)
+    assert "nothing was changed" in refusal and plugin.name in refusal
+    host.ask(gpu, detach={"force": True})
+    host.await_gpu(gpu, "Blocked", "OtherDevicePlugin")
+    host.ask(gpu, detach=None)
+    plugin.delete()
+    host.await_count(1, 1)

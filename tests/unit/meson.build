@@ -9,7 +9,8 @@ suites = {
   'grpc': [kubelet, ['grpc']],
   'kubelet': [kubelet, ['checkpoint']],
   'kube': [kube, ['config', 'explain', 'objects', 'proxy', 'splitter', 'yaml']],
-  'agent': [agent, ['state']],
+  'agent': [agent, ['detach', 'state']],
+  'cli': [cli, ['selection']],
 }
 
 foreach folder, suite : suites

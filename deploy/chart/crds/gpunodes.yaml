@@ -33,14 +33,66 @@ spec:
           type: object
           properties:
             spec:
-              description: What is asked of the node's GPUs. It has no fields.
+              description: What is asked of the node's GPUs. The commands do nothing but edit this.
               type: object
+              properties:
+                rescan:
+                  description: Any new value has the PCI bus rescanned once. status.rescan then echoes it.
+                  type: string
+                  maxLength: 63
+                gpus:
+                  description: Requests by GPU. The key is a UUID, or a PCI address for whichever GPU is there.
+                  type: object
+                  maxProperties: 128
+                  x-kubernetes-validations:
+                    - rule: >-
+                        self.all(key, key.matches('^(GPU-[0-9a-f-]{1,59}|[0-9a-f]{4,8}:[0-9a-f]{2}:[01][0-9a-f][.][0-7])$'))
+                      message: each key must be a GPU's UUID, or a PCI address such as 0000:3b:00.0, in lower case
+                  additionalProperties:
+                    type: object
+                    properties:
+                      cordoned:
+                        description: Keep new pods off it.
+                        type: boolean
+                      dryRun:
+                        description: Any new value has the agent look for holders, and report under dryRun in the status.
+                        type: string
+                        maxLength: 63
+                      detach:
+                        description: >-
+                          Evict its pods and take it off the bus. Removing this cancels or undoes that. The agent
+                          removes it once the GPU has been seen to leave.
+                        type: object
+                        properties:
+                          token:
+                            description: Echoed in the status, to tell this request from an earlier one.
+                            type: string
+                            maxLength: 63
+                          force:
+                            description: Also evict pods without a controller and, once, pods that merely hold the GPU.
+                            type: boolean
+                          deleteEmptyDirData:
+                            description: Also evict pods that have an emptyDir.
+                            type: boolean
+                          gracePeriodSeconds:
+                            description: For evicted pods to stop, instead of their own.
+                            type: integer
+                            minimum: 0
+                          powerOff:
+                            description: Also turn its slot off, where there is one.
+                            type: boolean
             status:
-              description: What the agent sees. It is written only when that changes.
+              description: What the agent sees, and what the controller has done. It is written only when that changes.
               type: object
               properties:
                 agentVersion:
                   description: The version of gpusteward that wrote this.
+                  type: string
+                warning:
+                  description: Why the rest may be out of date, and what to do; usually empty.
+                  type: string
+                rescan:
+                  description: The spec.rescan that was last carried out.
                   type: string
                 present:
                   description: How many GPUs are on the PCI bus.
@@ -79,7 +131,7 @@ spec:
                       description: The cause and the next step, if anything is amiss.
                       type: string
                 gpus:
-                  description: The GPUs on the bus and those lately lost, in order of address.
+                  description: The GPUs on the bus and those lately detached or lost, in order of address.
                   type: array
                   x-kubernetes-list-type: atomic
                   items:
@@ -87,10 +139,16 @@ spec:
                     required: [id, address, phase]
                     properties:
                       id:
-                        description: The GPU's UUID, or its PCI address until that is known.
+                        description: The GPU's UUID, or its PCI address until that is known and for a DRM device.
                         type: string
                       address:
                         description: Its PCI address, such as 0000:3b:00.0. Addresses get reused.
+                        type: string
+                      slot:
+                        description: Its hot-plug slot, as under /sys/bus/pci/slots, if it has one.
+                        type: string
+                      resource:
+                        description: The resource under which it is offered.
                         type: string
                       pciID:
                         description: Its vendor and device ID, such as 10de:1b30.
@@ -99,7 +157,9 @@ spec:
                         description: Its name according to the driver; empty until that is known.
                         type: string
                       phase:
-                        description: NoDriver, Starting, Ready, Unhealthy or Lost. More may be added.
+                        description: >-
+                          NoDriver, Starting, Ready, Cordoned, Unhealthy, Draining, Blocked, Releasing, Stuck,
+                          Detached or Lost. More may be added.
                         type: string
                       reason:
                         description: Why it is not Ready, in one word for scripts; empty if it is.
@@ -127,7 +187,7 @@ spec:
                         description: The pods that the kubelet has given it to, through any container.
                         type: array
                         x-kubernetes-list-type: atomic
-                        items:
+                        items: &pod
                           type: object
                           properties:
                             namespace:
@@ -137,3 +197,70 @@ spec:
                             uid:
                               description: As the kubelet knows it; for a static pod, not that of its mirror.
                               type: string
+                      cordoned:
+                        description: The agent has taken in a cordon.
+                        type: boolean
+                      withdrawn:
+                        description: After a cordon or detach, the kubelet is known to give it to no further pod.
+                        type: boolean
+                      evict:
+                        description: The agent asks the controller to evict its pods, for a Detach or because it is Lost.
+                        type: string
+                      detach:
+                        description: How far a detach has got. Only the phase Detached means safe to unplug.
+                        type: object
+                        properties:
+                          token:
+                            type: string
+                          step:
+                            description: Withdraw, Evict, Fence, Check, Unbind, Remove, PowerOff, Done; or Restore.
+                            type: string
+                          poweredOff:
+                            type: boolean
+                          holders: &holders
+                            description: Up to 8 of the processes that have it open or mapped.
+                            type: array
+                            x-kubernetes-list-type: atomic
+                            items:
+                              type: object
+                              properties:
+                                pid:
+                                  type: integer
+                                command:
+                                  type: string
+                                pod: *pod
+                      dryRun:
+                        description: What would block a detach, as far as that shows without changing anything.
+                        type: object
+                        properties:
+                          token:
+                            type: string
+                          reason:
+                            type: string
+                          message:
+                            type: string
+                          holders: *holders
+                drains:
+                  description: The controller's notes on evictions, by GPU.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      token:
+                        description: Of the detach that they belong to.
+                        type: string
+                      blocked:
+                        description: Which pod cannot be evicted, why, and what to do.
+                        type: string
+                      holders:
+                        description: The pods that merely held the GPU, and that this request may evict.
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        items: *pod
+                scaleDownGuard:
+                  description: Set while the controller protects the node from scale-down.
+                  type: object
+                  properties:
+                    gpus:
+                      description: The protection ends when the node has this many again.
+                      type: integer

@@ -14,3 +14,25 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- define "gpusteward.image" -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
+
+{{/* Takes (list ROOT COMPONENT-VALUES). */}}
+{{- define "gpusteward.placement" -}}
+{{- $values := index . 1 -}}
+imagePullSecrets: {{ toJson (index . 0).Values.imagePullSecrets }}
+priorityClassName: {{ $values.priorityClassName | default "" | quote }}
+nodeSelector: {{ toJson $values.nodeSelector }}
+affinity: {{ toJson $values.affinity }}
+tolerations: {{ toJson $values.tolerations }}
+{{- end }}
+
+{{/* Takes (list COMPONENT-VALUES KEY...), and makes --some-key=value of each someKey. */}}
+{{- define "gpusteward.flags" -}}
+{{- $values := first . }}
+{{- $flags := list }}
+{{- range $key := rest . }}
+{{- if hasKey $values $key }}
+{{- $flags = append $flags (printf "--%s=%v" (kebabcase $key) (get $values $key)) }}
+{{- end }}
+{{- end }}
+{{- toYaml $flags }}
+{{- end }}

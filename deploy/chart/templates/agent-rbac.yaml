@@ -22,7 +22,7 @@ rules:
     verbs: [create]
   - apiGroups: [gpusteward.io]
     resources: [gpunodes]
-    verbs: [list, watch, create]
+    verbs: [list, watch, create, patch]
   - apiGroups: [gpusteward.io]
     resources: [gpunodes/status]
     verbs: [patch]

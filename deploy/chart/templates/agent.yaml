@@ -25,14 +25,10 @@ spec:
       annotations: {{- toYaml $agent.podAnnotations | nindent 8 }}
     spec:
       serviceAccountName: gpusteward-agent
-      priorityClassName: {{ $agent.priorityClassName | quote }}
       # To see driver installers at work, and who holds a GPU.
       hostPID: true
       terminationGracePeriodSeconds: 10
-      imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
-      nodeSelector: {{- toYaml $agent.nodeSelector | nindent 8 }}
-      affinity: {{- toYaml $agent.affinity | nindent 8 }}
-      tolerations: {{- toYaml $agent.tolerations | nindent 8 }}
+      {{- include "gpusteward.placement" (list . $agent) | nindent 6 }}
       containers:
         - name: agent
           image: {{ include "gpusteward.image" . | quote }}
@@ -41,10 +37,13 @@ spec:
             - agent
             - --node-name=$(NODE_NAME)
             - --host-root=/host
-            {{- range $key := list "driverRoot" "kubeletDir" "stateDir" "libraries" "publishCount" "persistenceMode" "takeoverAfter" "scanInterval" "probeInterval" "probeTimeout" "verbose" }}
-            {{- if hasKey $agent $key }}
-            - {{ printf "--%s=%v" (kebabcase $key) (get $agent $key) | quote }}
+            {{- include "gpusteward.flags" (list $agent "driverRoot" "kubeletDir" "stateDir" "libraries" "publishCount" "persistenceMode" "takeoverAfter" "busRescanInterval" "evictLostAfter" "scanInterval" "probeInterval" "probeTimeout" "verbose") | nindent 12 }}
+            {{- $mappings := list }}
+            {{- range $vendor, $resource := $agent.drm }}
+            {{- $mappings = append $mappings (printf "%s=%s" $vendor $resource) }}
             {{- end }}
+            {{- with $mappings }}
+            - {{ printf "--drm=%s" (join "," .) | quote }}
             {{- end }}
           env:
             - name: NODE_NAME

@@ -17,6 +17,12 @@ static const char *const modprobe_paths[] = {
 	"/bin/modprobe",
 };
 
+static const char *const smi_paths[] = {
+	"/usr/bin/nvidia-smi",
+	"/usr/local/bin/nvidia-smi",
+	"/bin/nvidia-smi",
+};
+
 static const char *const toolkit_paths[] = {
 	"/usr/bin/nvidia-container-runtime",
 	"/usr/bin/nvidia-container-runtime-hook",
@@ -29,7 +35,7 @@ static const char *first_existing(const char *root, const char *const *paths, si
 	FOR_EACH(path, paths, count)
 		if (path_exists(path_reach(root, *path).text))
 			return *path;
-	return NULL;
+	return "";
 }
 
 static uint64_t mix_in_file(uint64_t hash, const char *path)
@@ -63,12 +69,13 @@ static bool adopt_root(const char *host_root, const char *candidate, struct driv
 		return false;
 
 	bool has_dev = path_exists(path_under(host_root, dev.text).text);
-	const char *modprobe = first_existing(reached.text, modprobe_paths, ARRAY_SIZE(modprobe_paths));
+
 	driver->kind = streq(root.text, "/") ? DRIVER_HOST : has_dev ? DRIVER_CONTAINER : DRIVER_DIRECTORY;
 	TEXT_COPY(driver->root, root.text);
 	TEXT_COPY(driver->dev, has_dev ? dev.text : "/dev");
 	TEXT_COPY(driver->nvml, nvml_on_host.text);
-	TEXT_COPY(driver->modprobe, modprobe ? modprobe : "");
+	TEXT_COPY(driver->modprobe, first_existing(reached.text, modprobe_paths, ARRAY_SIZE(modprobe_paths)));
+	TEXT_COPY(driver->smi, first_existing(reached.text, smi_paths, ARRAY_SIZE(smi_paths)));
 	TEXT_COPY(driver->version, nvidia_library_version(nvml.text));
 	return true;
 }
@@ -100,7 +107,7 @@ void nvidia_driver_find(const char *host_root, const char *only_root, struct dri
 
 	struct path dev = path_under(host_root, driver->dev);
 	driver->has_modeset_node = path_exists(path_under(dev.text, "/nvidia-modeset").text);
-	driver->has_toolkit = first_existing(host_root, toolkit_paths, ARRAY_SIZE(toolkit_paths));
+	driver->has_toolkit = first_existing(host_root, toolkit_paths, ARRAY_SIZE(toolkit_paths))[0];
 	driver->installation = mix_in_file(0, path_under(host_root, driver->nvml).text);
 	/* The major number of nvidia-uvm may change when it is loaded again. */
 	driver->installation =

@@ -25,12 +25,6 @@ static const char *const library_directories[] = {
 	"/usr/lib",
 };
 
-static const char *const program_paths[] = {
-	"/usr/bin/nvidia-smi",
-	"/usr/local/bin/nvidia-smi",
-	"/bin/nvidia-smi",
-};
-
 struct path nvidia_find_nvml(const char *root)
 {
 	FOR_EACH(directory, library_directories, ARRAY_SIZE(library_directories)) {
@@ -98,12 +92,9 @@ void nvidia_list_files(const char *host_root, struct driver *driver)
 		return;
 	}
 
-	FOR_EACH(path, program_paths, ARRAY_SIZE(program_paths)) {
-		struct path program = path_resolve(root.text, *path);
-
-		if (path_exists(path_under(root.text, program.text).text))
-			add_file(driver, POD_DRIVER_DIRECTORY "/bin/nvidia-smi", program.text);
-	}
+	if (driver->smi[0])
+		add_file(driver, POD_DRIVER_DIRECTORY "/bin/nvidia-smi",
+		         path_resolve(root.text, driver->smi).text);
 
 	/* Only beside NVML, and where Debian spreads them: other directories may be for another word size. */
 	struct path nvml = nvidia_find_nvml(root.text);

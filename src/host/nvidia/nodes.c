@@ -102,17 +102,17 @@ static bool is_other_gpu(const char *name, const int *minors, size_t count)
  * On a nodev mount a node still looks right, so NVML does not try to repair it, but opening it is
  * refused. NVML skips such GPUs, as it does in any container that was given only some.
  */
-static int hide_other_gpus(const int *minors, size_t count, struct error *err)
+static int hide_other_gpus(const char *dev, const int *minors, size_t count, struct error *err)
 {
-	CLEANUP(closedirp) DIR *entries = opendir("/dev");
+	CLEANUP(closedirp) DIR *entries = opendir(dev);
 
 	if (!entries)
-		return error_errno(err, "cannot read /dev");
+		return error_errno(err, "cannot read %s", dev);
 	for (const struct dirent *entry; (entry = readdir(entries));) {
 		if (!is_other_gpu(entry->d_name, minors, count))
 			continue;
 
-		struct path node = path_format("/dev/%s", entry->d_name);
+		struct path node = path_format("%s/%s", dev, entry->d_name);
 		if (mount(node.text, node.text, NULL, MS_BIND, NULL) < 0 ||
 		    mount(NULL, node.text, NULL, MS_BIND | MS_REMOUNT | MS_NODEV, NULL) < 0)
 			return error_errno(err, "cannot hide %s", node.text);
@@ -134,8 +134,12 @@ int nvidia_enter_dev(const char *host_root, const struct driver *driver, const i
 	/* Nothing that follows may reach the host, whose mounts are usually shared. */
 	if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
 		return error_errno(err, "cannot detach from the host's mounts");
+	/* Where they are, so that a program run in the driver's root does not see them either. */
+	int r = hide_other_gpus(live.text, minors, count, err);
+	if (r < 0)
+		return r;
 	if (mount(live.text, "/dev", NULL, MS_BIND | MS_REC, NULL) < 0 ||
 	    (read_only && mount(NULL, "/dev", NULL, MS_BIND | MS_REMOUNT | MS_RDONLY, NULL) < 0))
 		return error_errno(err, "cannot mount %s on /dev", live.text);
-	return hide_other_gpus(minors, count, err);
+	return 0;
 }

@@ -1,4 +1,4 @@
-/* The part of NVIDIA's management library that we use. Only the probe, a child, may load it. */
+/* The part of NVIDIA's management library that we use. Only a child may load it. */
 #pragma once
 
 #include "base/error.h"
@@ -13,6 +13,7 @@ enum nvml_code {
 	NVML_FUNCTION_NOT_FOUND = 13,
 	NVML_GPU_IS_LOST = 15,
 	NVML_VERSION_MISMATCH = 18,
+	NVML_IN_USE = 19,
 };
 
 enum nvml_switch {
@@ -23,6 +24,20 @@ enum nvml_switch {
 #define NVML_TEXT_SIZE 96 /* for a UUID or a name */
 
 struct nvml_device;
+
+enum nvml_gpu_fate {
+	NVML_KEEP_GPU = 0,
+};
+
+enum nvml_link_fate {
+	NVML_KEEP_LINK = 0,
+};
+
+struct nvml_pci {
+	char legacy_bus_id[16];
+	unsigned domain, bus, device, device_id, subsystem_id;
+	char bus_id[32];
+};
 
 struct nvml_memory {
 	unsigned long long total, free, used;

@@ -16,6 +16,10 @@
 	  (struct nvml_device *, enum nvml_switch *)) \
 	X(false, set_persistence, nvmlDeviceSetPersistenceMode, enum nvml_code, \
 	  (struct nvml_device *, enum nvml_switch)) \
+	X(false, get_drain, nvmlDeviceQueryDrainState, enum nvml_code, (struct nvml_pci *, enum nvml_switch *)) \
+	X(false, set_drain, nvmlDeviceModifyDrainState, enum nvml_code, (struct nvml_pci *, enum nvml_switch)) \
+	X(false, remove, nvmlDeviceRemoveGpu_v2, enum nvml_code, \
+	  (struct nvml_pci *, enum nvml_gpu_fate, enum nvml_link_fate)) \
 	X(false, explain, nvmlErrorString, const char *, (enum nvml_code))
 
 /* clang-format on */

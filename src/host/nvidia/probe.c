@@ -30,14 +30,13 @@ static void begin(struct probe_finding *finding)
 static enum finding_state prepare(const struct probe_request *request, const struct probe_target *target,
                                   struct probe_finding *finding)
 {
-	struct path information = path_format("/proc/driver/nvidia/gpus/%s/information", target->address);
-	char text[4096];
 	struct error err;
 
-	if (!file_read_value(path_under(request->host_root, information.text).text, text, sizeof(text)) ||
-	    !nvidia_parse_information(text, &finding->details)) {
-		error_set(&err, 0, "The driver gives no device minor in %s", information.text);
-		return fail(finding, err.text);
+	/* The kernel shows the driver's link a moment before the driver knows the GPU. */
+	if (!nvidia_read_information(request->host_root, target->address, &finding->details)) {
+		TEXT_COPY(finding->error,
+		          "it is not under /proc/driver/nvidia/gpus; if this lasts, see the kernel log");
+		return FINDING_SKIPPED;
 	}
 	struct path node = path_format("%s/nvidia%d", request->driver->dev, finding->details.minor);
 	if (request->read_only && !path_exists(path_under(request->host_root, node.text).text)) {

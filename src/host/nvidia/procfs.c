@@ -1,5 +1,6 @@
 #include "host/nvidia/procfs.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "model/usage.h"
 
@@ -53,6 +54,15 @@ bool nvidia_parse_information(const char *text, struct gpu_details *details)
 	if (!details->model[0])
 		TEXT_COPY(details->model, "Unknown");
 	return true;
+}
+
+bool nvidia_read_information(const char *host_root, const char *address, struct gpu_details *details)
+{
+	struct path path = path_format("/proc/driver/nvidia/gpus/%s/information", address);
+	char text[4096];
+
+	return file_read_value(path_under(host_root, path.text).text, text, sizeof(text)) &&
+	       nvidia_parse_information(text, details);
 }
 
 struct node_policy nvidia_parse_params(const char *text)

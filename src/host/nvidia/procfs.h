@@ -6,6 +6,9 @@
 /* From gpus/ADDRESS/information. Sets model and minor, and the UUID if the driver knows it yet. */
 bool nvidia_parse_information(const char *text, struct gpu_details *details);
 
+/* The same from the file, which exists from the bind until an unbind has returned. For children only. */
+bool nvidia_read_information(const char *host_root, const char *address, struct gpu_details *details);
+
 /* How the administrator wants the device nodes. */
 struct node_policy {
 	bool create;

@@ -1,28 +1,39 @@
-/* state-v1.json is what the first release wrote. Every later one must open it; never edit it. */
+/* The two JSON files beside this are what the first release wrote. Every later one must open them. */
 #include "agent/state.h"
+#include "base/file.h"
 #include "model/node.h"
 
 static struct agent_state restored;
 
-static json_t *stored(void)
+static json_t *stored(const char *name)
 {
-	return must(json_load_file(UNIT_SOURCE_DIR "/agent/state-v1.json", 0, NULL));
+	restored = (struct agent_state){ .claims = { { NVIDIA_RESOURCE } }, .n_claims = 1 };
+	return must(json_load_file(path_format(UNIT_SOURCE_DIR "/agent/%s-v1.json", name).text, 0, NULL));
 }
 
-static int restore(json_t *json, const char *boot_id, struct error *err)
+static void test_what_was_decided_opens_whole_in_any_boot(void **state)
 {
-	memset(&restored, 0, sizeof(restored));
-	return state_from_json(json, boot_id, HOUR, &restored, err);
+	CLEANUP(json_decrefp) json_t *json = stored("state");
+	struct error err;
+
+	assert_int_equal(state_decided_from_json(json, "another-boot", HOUR, &restored, &err), 0);
+	CLEANUP(json_decrefp) json_t *again = state_decided_to_json(&restored, "another-boot");
+	assert_true(json_equal(json, again));
+	assert_true(restored.claims[0].served && restored.claims[0].rival_seen_at == HOUR);
+	assert_true(requests_find(&restored.requests, UUID_B)->spent);
 }
 
-static void test_format_1_opens_whole_and_the_gpu_is_ready_without_a_probe(void **state)
+static void test_what_was_seen_opens_whole_and_the_gpu_is_ready_without_a_probe(void **state)
 {
-	CLEANUP(json_decrefp) json_t *json = stored();
+	CLEANUP(json_decrefp) json_t *json = stored("hardware");
 	struct node *node = *state;
 	struct error err;
 
-	assert_int_equal(restore(json, "this-boot", &err), 0);
-	CLEANUP(json_decrefp) json_t *again = state_to_json(&restored, "this-boot");
+	assert_int_equal(state_seen_from_json(json, "another-boot", HOUR, &restored, &err), 0);
+	assert_int_equal(restored.hardware.inventory.count, 0);
+
+	assert_int_equal(state_seen_from_json(json, "this-boot", HOUR, &restored, &err), 0);
+	CLEANUP(json_decrefp) json_t *again = state_seen_to_json(&restored, "this-boot");
 	assert_true(json_equal(json, again));
 
 	node->hardware = restored.hardware;
@@ -31,29 +42,18 @@ static void test_format_1_opens_whole_and_the_gpu_is_ready_without_a_probe(void 
 	assert_int_equal(node_begin_probe(node), 1);
 }
 
-static void test_after_a_reboot_only_the_claim_is_believed(void **state)
-{
-	CLEANUP(json_decrefp) json_t *json = stored();
-	struct error err;
-
-	json_object_set_new(json, "stoodBack", json_true());
-	assert_int_equal(restore(json, "another-boot", &err), 0);
-	assert_int_equal(restored.hardware.inventory.count, 0);
-	assert_true(restored.claim.stood_back && restored.claim.rival_seen_at == HOUR);
-}
-
 static void assert_refused(json_t *json, const char *complaint)
 {
 	struct error err;
 
-	assert_true(restore(json, "this-boot", &err) < 0);
+	assert_true(state_seen_from_json(json, "this-boot", HOUR, &restored, &err) < 0);
 	assert_contains(err.text, complaint);
-	assert_true(restored.hardware.inventory.count == 0 && !restored.claim.served);
+	assert_int_equal(restored.hardware.inventory.count, 0);
 }
 
 static void test_damage_is_named_and_nothing_of_the_file_is_used(void **state)
 {
-	CLEANUP(json_decrefp) json_t *json = stored();
+	CLEANUP(json_decrefp) json_t *json = stored("hardware");
 	json_t *gpus = json_at(json, "gpus"), *gpu = json_array_get(gpus, 0);
 
 	json_array_append(gpus, gpu);
@@ -69,8 +69,8 @@ static void test_damage_is_named_and_nothing_of_the_file_is_used(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		NODE_TEST(test_format_1_opens_whole_and_the_gpu_is_ready_without_a_probe),
-		NODE_TEST(test_after_a_reboot_only_the_claim_is_believed),
+		NODE_TEST(test_what_was_decided_opens_whole_in_any_boot),
+		NODE_TEST(test_what_was_seen_opens_whole_and_the_gpu_is_ready_without_a_probe),
 		NODE_TEST(test_damage_is_named_and_nothing_of_the_file_is_used),
 	};
 

@@ -3,11 +3,12 @@
 #include "host/nvidia/procfs.h"
 #include "host/pci.h"
 #include "host/processes.h"
+#include "host/resources.h"
 #include "host/uevent.h"
 
 #define PARSE(literal) uevent_parse(literal, sizeof(literal) - 1)
 
-static void test_only_nvidias_devices_and_modules_are_hints(void **state)
+static void test_only_gpus_and_nvidias_modules_are_hints(void **state)
 {
 	struct uevent gpu =
 		PARSE("bind@/x\0ACTION=bind\0SUBSYSTEM=pci\0PCI_ID=10DE:1B30\0PCI_SLOT_NAME=0000:3b:00.0\0");
@@ -57,6 +58,25 @@ static void test_a_major_is_found_by_its_whole_name_among_character_devices(void
 	assert_int_equal(parse_character_major(devices, "sd"), -1);
 }
 
+static void test_drm_vendors_are_mapped_but_no_management_vga(void **state)
+{
+	static const char *const bad[] = { "1002",     "amd=a/b",           "1002=gpu",  "10de=a/b",
+		                           "1a03=a/b", "1002=a/b,8086=a/b", "1002=a/b/c" };
+	struct resources resources;
+	struct error err;
+
+	assert_int_equal(resources_parse(NULL, &resources, &err), 0);
+	assert_null(resources_match(&resources, 0x1002, 0x740f, 0x038000));
+	assert_null(resources_match(&resources, 0x10de, 0x10ef, 0x040300));
+
+	assert_int_equal(resources_parse("0x1002=amd.com/gpu, 19e5=huawei.com/gpu", &resources, &err), 0);
+	assert_string_equal(resources_match(&resources, 0x1002, 0x740f, 0x038000)->name, "amd.com/gpu");
+	assert_null(resources_match(&resources, 0x1002, 0x515e, 0x030000));
+	assert_null(resources_match(&resources, 0x19e5, 0x1711, 0x030000));
+	FOR_EACH(text, bad, ARRAY_SIZE(bad))
+		assert_true(resources_parse(*text, &resources, &err) < 0);
+}
+
 static void test_bars(void **state)
 {
 	assert_true(pci_bars_assigned("0xf0000000 0x1 0x2\n0x38000000000 0x1 0x2\n0x0 0x0 0x0\n"));
@@ -83,10 +103,11 @@ static void test_a_pod_is_found_under_either_cgroup_driver(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_only_nvidias_devices_and_modules_are_hints),
+		cmocka_unit_test(test_only_gpus_and_nvidias_modules_are_hints),
 		cmocka_unit_test(test_information_before_and_after_the_first_open),
 		cmocka_unit_test(test_params_say_how_nodes_are_made),
 		cmocka_unit_test(test_a_major_is_found_by_its_whole_name_among_character_devices),
+		cmocka_unit_test(test_drm_vendors_are_mapped_but_no_management_vga),
 		cmocka_unit_test(test_bars),
 		cmocka_unit_test(test_a_pod_is_found_under_either_cgroup_driver),
 	};

@@ -1,6 +1,8 @@
 #include "kube/gpunode.h"
+#include "kube/news.h"
 #include "kube/node.h"
 #include "kube/pod.h"
+#include "kube/spec.h"
 #include "model/node.h"
 
 static json_t *parse(const char *text)
@@ -15,7 +17,7 @@ static json_t *parse(const char *text)
 static json_t *status_of(struct node *node, enum plugin_state state)
 {
 	return gpunode_status(&(struct gpunode_facts){
-		&node->hardware, LIBRARIES_AUTO, &(struct bookings){ 0 }, &(struct plugin_status){ state } });
+		&node->hardware, LIBRARIES_AUTO, &(struct bookings){ 0 }, { state }, "" });
 }
 
 static void collect_reason(const struct news *news, void *reasons)
@@ -28,7 +30,7 @@ static void assert_news(const json_t *before, const json_t *after, const char *e
 {
 	char reasons[512] = "";
 
-	gpunode_news(before, after, collect_reason, reasons);
+	news_between(before, after, collect_reason, reasons);
 	assert_string_equal(reasons, expected);
 }
 
@@ -47,12 +49,72 @@ static void test_only_changes_are_news_and_a_phase_keeps_its_date(void **state)
 	assert_news(first, restarted, "");
 	assert_news(restarted, later, "GPULost! GPUPluginStandingBack ");
 
-	gpunode_date_phases(first, NULL, 0);
-	gpunode_date_phases(later, first, 60);
-	assert_string_equal(json_text_at(json_array_get(json_at(later, "gpus"), 0), "since"),
-	                    "1970-01-01T00:00:00Z");
-	assert_string_equal(json_text_at(json_array_get(json_at(later, "gpus"), 1), "since"),
-	                    "1970-01-01T00:01:00Z");
+	CLEANUP(json_decrefp) json_t *creation = gpunode_status_patch(NULL, first, 0);
+	CLEANUP(json_decrefp)
+	json_t *gpunode = json_pack("{sO}", "status", json_at(json_array_get(creation, 0), "value"));
+	json_object_set_new(json_at(gpunode, "status"), "drains", json_object());
+	assert_null(gpunode_status_patch(gpunode, first, 60));
+
+	CLEANUP(json_decrefp) json_t *patch = gpunode_status_patch(gpunode, later, 60);
+	json_t *gpus = json_at(json_find(patch, "path", "/status/gpus"), "value");
+	assert_string_equal(json_text_at(json_array_get(gpus, 0), "since"), "1970-01-01T00:00:00Z");
+	assert_string_equal(json_text_at(json_array_get(gpus, 1), "since"), "1970-01-01T00:01:00Z");
+}
+
+static void test_a_spec_is_read_whole_and_only_a_spent_detach_is_removed(void **state)
+{
+	CLEANUP(json_decrefp)
+	json_t *spec = parse(
+		"{'gpus': {'GPU-aa': {'cordoned': true, 'detach': {'token': 't', 'force': true, 'gracePeriodSeconds': 0}},"
+		" '0000:01:00.0': {'detach': {'deleteEmptyDirData': true, 'powerOff': true}}}}");
+	static struct requests requests;
+
+	spec_from_json(spec, &requests);
+	CLEANUP(json_decrefp) json_t *again = spec_to_json(&requests);
+	assert_true(json_equal(spec, again));
+	assert_null(spec_removal_patch(spec, &requests));
+
+	requests_find(&requests, "GPU-aa")->spent = true;
+	CLEANUP(json_decrefp) json_t *patch = spec_removal_patch(spec, &requests);
+	assert_string_equal(json_text_at(json_find(patch, "op", "remove"), "path"),
+	                    "/spec/gpus/GPU-aa/detach");
+	assert_string_equal(json_text_at(json_find(patch, "op", "test"), "value.token"), "t");
+}
+
+static const char *refusal(const char *pod_text, struct drain_options options)
+{
+	CLEANUP(json_decrefp) json_t *pod = parse(pod_text);
+	struct pod_facts facts = pod_facts(pod);
+
+	return drain_judge(&facts, &options).why;
+}
+
+static void test_pods_are_judged_as_by_kubectl_drain(void **state)
+{
+	const char *scratch =
+		"{'metadata': {'ownerReferences': [{'kind': 'Job', 'controller': true}]}, 'spec': {'volumes': [{'emptyDir': {}}]}}";
+	struct drain_options none = { 0 }, all = { true, true };
+
+	assert_contains(refusal("{}", none), "--force");
+	assert_string_equal(refusal("{}", all), "");
+	assert_contains(refusal(scratch, none), "--delete-emptydir-data");
+	assert_string_equal(refusal(scratch, all), "");
+	assert_contains(
+		refusal("{'metadata': {'ownerReferences': [{'kind': 'DaemonSet', 'controller': true}]}}",
+	                all),
+		"DaemonSet");
+	assert_contains(refusal("{'metadata': {'annotations': {'kubernetes.io/config.mirror': 'x'}}}", all),
+	                "static pod");
+	assert_contains(refusal("{'metadata': {'labels': {'k8s-app': 'nvidia-driver-installer'}}}", all),
+	                "provides the driver");
+
+	assert_int_equal(drain_judge_lost(&(struct pod_facts){ .has_emptydir = true }, false).eviction,
+	                 EVICTION_ALLOWED);
+	assert_int_equal(
+		drain_judge_lost(&(struct pod_facts){ .has_emptydir = true, .has_emptydir_on_disk = true },
+	                         false)
+			.eviction,
+		EVICTION_REFUSED);
 }
 
 static void test_a_patch_holds_only_what_differs(void **state)
@@ -90,6 +152,8 @@ static void test_a_static_pod_goes_by_the_uid_that_the_kubelet_knows(void **stat
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		NODE_TEST(test_a_spec_is_read_whole_and_only_a_spent_detach_is_removed),
+		NODE_TEST(test_pods_are_judged_as_by_kubectl_drain),
 		NODE_TEST(test_only_changes_are_news_and_a_phase_keeps_its_date),
 		NODE_TEST(test_a_patch_holds_only_what_differs),
 		NODE_TEST(test_a_static_pod_goes_by_the_uid_that_the_kubelet_knows),

@@ -65,9 +65,13 @@ static inline struct pci_gpu *node_plug(struct node *node, const char *address, 
 {
 	struct pci_gpu *pci = &node->survey.gpus[node->survey.n_gpus++];
 
-	*pci = (struct pci_gpu){ .numa_node = -1, .bars_assigned = true, .arrival = ++node->last_inode };
+	*pci = (struct pci_gpu){ .vendor = PCI_VENDOR_NVIDIA,
+		                 .numa_node = -1,
+		                 .bars_assigned = true,
+		                 .arrival = ++node->last_inode };
 	pci->binding = driver[0] ? ++node->last_inode : 0;
 	TEXT_COPY(pci->address, address);
+	TEXT_COPY(pci->resource, NVIDIA_RESOURCE);
 	TEXT_COPY(pci->driver, driver);
 	node_survey(node);
 	return pci;

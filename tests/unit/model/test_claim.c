@@ -32,11 +32,15 @@ static void test_foreign_bookings_bar_a_takeover_but_do_not_end_our_service(void
 
 static void test_sockets_are_told_apart_by_name(void **state)
 {
-	assert_int_equal(claim_classify_socket("nvidia-gpu.sock"), RIVAL_SAME_RESOURCE);
-	assert_int_equal(claim_classify_socket("nvidiaGPU-1700000000.sock"), RIVAL_SAME_RESOURCE);
-	assert_int_equal(claim_classify_socket("nvidia-mig-1g.5gb.sock"), RIVAL_SAME_GPUS);
-	assert_int_equal(claim_classify_socket("gpusteward-gpu.sock"), RIVAL_NONE);
-	assert_int_equal(claim_classify_socket("rdma_shared_device_a.sock"), RIVAL_NONE);
+	assert_int_equal(claim_classify_socket("nvidia-gpu.sock", NVIDIA_RESOURCE), RIVAL_SAME_RESOURCE);
+	assert_int_equal(claim_classify_socket("nvidiaGPU-1700000000.sock", NVIDIA_RESOURCE),
+	                 RIVAL_SAME_RESOURCE);
+	assert_int_equal(claim_classify_socket("nvidia-mig-1g.5gb.sock", NVIDIA_RESOURCE), RIVAL_SAME_GPUS);
+	assert_int_equal(claim_classify_socket("amd.com_gpu", "amd.com/gpu"), RIVAL_SAME_RESOURCE);
+	assert_int_equal(claim_classify_socket("nvidia-gpu.sock", "amd.com/gpu"), RIVAL_NONE);
+	assert_int_equal(claim_classify_socket("gpusteward-nvidia.com-gpu.sock", NVIDIA_RESOURCE),
+	                 RIVAL_NONE);
+	assert_int_equal(claim_classify_socket("rdma_shared_device_a.sock", NVIDIA_RESOURCE), RIVAL_NONE);
 }
 
 int main(void)

@@ -2,6 +2,31 @@
 #include "model/node.h"
 #include "model/usage.h"
 
+static const struct listing *list(const struct node *node)
+{
+	static struct listing listing;
+
+	memset(&listing, 0, sizeof(listing));
+	listing_update(&listing,
+	               &(struct listing_inputs){ NVIDIA_RESOURCE, &node->hardware, &(struct bookings){ 0 } });
+	return &listing;
+}
+
+static void test_cri_o_is_given_the_node_itself(void **state)
+{
+	struct node *node = *state;
+	CLEANUP(grant_clear) struct grant grant = { 0 };
+	struct error err;
+
+	node_add_ready(node, SLOT_1, UUID_A, 4);
+	node->hardware.has_crio = true;
+
+	assert_int_equal(grant_make(&node->hardware, list(node), LIBRARIES_AUTO, (char *[]){ UUID_A }, 1,
+	                            &grant, &err),
+	                 0);
+	assert_string_equal(grant.devices.items[0].target, "/dev/nvidia4");
+}
+
 static void test_a_grant_names_links_and_the_links_name_the_nodes(void **state)
 {
 	struct node *node = *state;
@@ -14,9 +39,9 @@ static void test_a_grant_names_links_and_the_links_name_the_nodes(void **state)
 	node_add_ready(node, SLOT_1, UUID_A, 4);
 	node_add_ready(node, SLOT_2, UUID_B, 0);
 
-	assert_int_equal(
-		grant_make(&node->hardware, LIBRARIES_AUTO, (char *[]){ UUID_A, UUID_B }, 2, &grant, &err),
-		0);
+	assert_int_equal(grant_make(&node->hardware, list(node), LIBRARIES_AUTO, (char *[]){ UUID_A, UUID_B },
+	                            2, &grant, &err),
+	                 0);
 	assert_string_equal(grant.visible_devices, UUID_A "," UUID_B);
 	assert_string_equal(grant.devices.items[0].name, "/dev/nvidia4");
 	assert_string_equal(grant.devices.items[0].target, GPU_LINK_DIRECTORY "/" UUID_A);
@@ -38,7 +63,8 @@ static void test_a_gpu_that_is_not_ready_or_has_no_link_is_refused(void **state)
 	node_add_ready(node, SLOT_1, UUID_A, 0);
 	TEXT_COPY(node->hardware.link_failure, "No space left on device");
 
-	assert_true(grant_make(&node->hardware, LIBRARIES_AUTO, (char *[]){ UUID_A }, 1, &grant, &err) < 0);
+	assert_true(grant_make(&node->hardware, list(node), LIBRARIES_AUTO, (char *[]){ UUID_A }, 1, &grant,
+	                       &err) < 0);
 	assert_contains(err.text, "is Unhealthy: Pods cannot be given the GPU: No space left");
 }
 
@@ -88,6 +114,7 @@ static void test_only_a_plain_uuid_is_ours(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		NODE_TEST(test_cri_o_is_given_the_node_itself),
 		NODE_TEST(test_a_grant_names_links_and_the_links_name_the_nodes),
 		NODE_TEST(test_a_gpu_that_is_not_ready_or_has_no_link_is_refused),
 		NODE_TEST(test_the_toolkit_brings_the_libraries_except_on_gke),

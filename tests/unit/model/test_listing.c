@@ -31,7 +31,9 @@ static struct node *start(void **state)
 
 	memset(&listing, 0, sizeof(listing));
 	usage.count = 0;
-	inputs = (struct listing_inputs){ .hardware = &node->hardware, .usage = &usage };
+	inputs = (struct listing_inputs){ .resource = NVIDIA_RESOURCE,
+		                          .hardware = &node->hardware,
+		                          .usage = &usage };
 	node_add_ready(node, SLOT_1, UUID_A, 0);
 	assert_true(update(node));
 	confirm(node);

@@ -1,0 +1,49 @@
+{{- $controller := .Values.controller -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: gpusteward-controller
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gpusteward.labels" . | nindent 4 }}
+spec:
+  replicas: {{ $controller.replicas }}
+  selector:
+    matchLabels: {{- include "gpusteward.selector" . | nindent 6 }}
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels: {{- include "gpusteward.labels" . | nindent 8 }}
+        app.kubernetes.io/component: controller
+        {{- with $controller.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      annotations: {{- toYaml $controller.podAnnotations | nindent 8 }}
+    spec:
+      serviceAccountName: gpusteward-controller
+      {{- include "gpusteward.placement" (list . $controller) | nindent 6 }}
+      containers:
+        - name: controller
+          image: {{ include "gpusteward.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - controller
+            - --namespace={{ .Release.Namespace }}
+            - --identity=$(POD_NAME)
+            {{- include "gpusteward.flags" (list $controller "evictLost" "evictLostEmptydirData") | nindent 12 }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+            seccompProfile:
+              type: RuntimeDefault
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {{- toYaml $controller.resources | nindent 12 }}

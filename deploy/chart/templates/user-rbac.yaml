@@ -1,0 +1,24 @@
+# Bind this to whoever should run `gpusteward status`. It shows the names of pods in every namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gpusteward-viewer
+  labels: {{- include "gpusteward.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [gpusteward.io]
+    resources: [gpunodes]
+    verbs: [get, list, watch]
+---
+# Bind this to whoever should cordon, detach and attach. They can have any GPU pod evicted.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gpusteward-operator
+  labels: {{- include "gpusteward.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [gpusteward.io]
+    resources: [gpunodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get]

@@ -1,0 +1,18 @@
+/* What the agent reads from its GPUNode: the operator's requests, and the controller's word on pods. */
+#pragma once
+
+#include "agent/state.h"
+
+/* With no GPUNode in sight, the requests that we remember stand. */
+void intent_take_spec(struct agent_state *state, const json_t *gpunode);
+
+struct drain_context {
+	const char *resource;
+	const json_t *gpunode;
+	const struct live_pods *pods;
+	bool standing_back;
+	usec_t evict_lost_after;
+};
+
+/* For the GPUs of one resource: sets `evict` and what blocks a drain, and names the pods of holders. */
+usec_t intent_follow_drains(struct inventory *inventory, const struct drain_context *context, usec_t now);

@@ -1,0 +1,88 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/gputable.h"
+#include "cli/session.h"
+
+static bool is_away(const json_t *gpu)
+{
+	return !gpu || gpu_has_phase(gpu, PHASE_LOST) || gpu_has_phase(gpu, PHASE_DETACHED);
+}
+
+static enum progress check_cordoned(struct session *session)
+{
+	FOR_EACH(target, session->targets, session->n_targets) {
+		const json_t *gpu = session_gpu(session, target);
+
+		if (!is_away(gpu) &&
+		    !(json_is_true(json_at(gpu, "cordoned")) && json_is_true(json_at(gpu, "withdrawn"))))
+			return PROGRESS_WAITING;
+	}
+	FOR_EACH(target, session->targets, session->n_targets) {
+		size_t pods = json_array_size(json_at(session_gpu(session, target), "pods"));
+
+		session_say(session, target, "cordoned. It takes no new pods%s.",
+		            pods ? "; the one that has it stays" : "");
+	}
+	if (gpus_strand_one(json_at(session->gpunode, "status.gpus")))
+		session_say(session, NULL, "Note: %s", STRANDED_GPU_NOTE);
+	return PROGRESS_DONE;
+}
+
+static enum progress check_uncordoned(struct session *session)
+{
+	FOR_EACH(target, session->targets, session->n_targets)
+		if (json_is_true(json_at(session_gpu(session, target), "cordoned")))
+			return PROGRESS_WAITING;
+	FOR_EACH(target, session->targets, session->n_targets) {
+		const json_t *gpu = session_gpu(session, target);
+
+		session_say(session, target, "uncordoned.");
+		if (gpu && !gpu_has_phase(gpu, PHASE_READY))
+			session_say_phase(session, target);
+	}
+	return PROGRESS_DONE;
+}
+
+static enum exit_status act(struct session *session, const void *argument)
+{
+	bool cordon = *(const bool *)argument;
+	enum exit_status status = session_require_agent(session, cordon);
+
+	if (status == EXIT_OK)
+		status = session_ask(
+			session, session_spec_with(session, "cordoned", cordon ? json_true() : json_null()));
+	if (status != EXIT_OK)
+		return status;
+	return session_conclude(session, session_wait(session, cordon ? check_cordoned : check_uncordoned),
+	                        "The request stands. Check that the node's agent and kubelet are running.");
+}
+
+static enum exit_status run(struct invocation *invocation)
+{
+	struct session_options options = SESSION_OPTIONS_DEFAULT;
+	const struct flag flags[] = { SESSION_FLAGS(options) };
+	bool cordon = invocation->command == &cordon_command;
+	enum exit_status status;
+
+	if (!command_parse(invocation, flags, ARRAY_SIZE(flags), &status))
+		return status;
+	return session_run(invocation, &options, true, act, &cordon);
+}
+
+const struct command cordon_command = {
+	.name = "cordon",
+	.synopsis = "NODE GPU...",
+	.most_arguments = MOST_GPU_ARGUMENTS,
+	.summary = "Keep new pods off a GPU",
+	.description = "Keeps new pods off these GPUs. Pods that have one keep it.\n" GPU_ARGUMENT_HELP,
+	.run = run,
+};
+
+const struct command uncordon_command = {
+	.name = "uncordon",
+	.synopsis = "NODE GPU...",
+	.most_arguments = MOST_GPU_ARGUMENTS,
+	.summary = "Let new pods have a cordoned GPU again",
+	.description = "Lets new pods have these GPUs again.\n" GPU_ARGUMENT_HELP,
+	.run = run,
+};

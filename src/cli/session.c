@@ -1,0 +1,262 @@
+#include "cli/session.h"
+
+#include <event2/util.h>
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "cli/selection.h"
+#include "kube/node.h"
+#include "kube/sync.h"
+#include "kube/watch.h"
+
+json_t *session_gpu(const struct session *session, const struct target *target)
+{
+	return gpunode_find_gpu(json_at(session->gpunode, "status"), target->id);
+}
+
+size_t session_keys(const struct session *session, const struct target *target, const char *field,
+                    const char *keys[2])
+{
+	const json_t *entries = json_at(session->gpunode, "spec.gpus");
+	size_t count = 0;
+
+	if (json_at(json_object_get(entries, target->id), field))
+		keys[count++] = target->id;
+	if (!streq(target->id, target->address) && json_at(json_object_get(entries, target->address), field))
+		keys[count++] = target->address;
+	return count;
+}
+
+enum exit_status session_require_agent(const struct session *session, bool must_serve)
+{
+	const char *state = json_text_at(session->gpunode, "status.devicePlugin.state");
+
+	if (streq(state, plugin_state_name(PLUGIN_STOPPED)) ||
+	    (must_serve && streq(state, plugin_state_name(PLUGIN_STANDING_BACK))))
+		return command_fail(
+			EXIT_FAILED,
+			"nothing was changed, since gpusteward is not offering the GPUs of %s. %s",
+			session->node, json_text_at(session->gpunode, "status.devicePlugin.message"));
+	return EXIT_OK;
+}
+
+static void adopt(struct session *session, json_t *gpunode)
+{
+	json_incref(gpunode);
+	json_decref(session->gpunode);
+	session->gpunode = gpunode;
+}
+
+json_t *session_spec_with(const struct session *session, const char *field, json_t *value)
+{
+	json_t *entries = must(json_object());
+
+	FOR_EACH(target, session->targets, session->n_targets) {
+		const char *keys[2] = { target->id };
+		size_t count = session_keys(session, target, field, keys);
+
+		FOR_EACH(key, keys, json_is_null(value) ? count : MAX(count, 1)) {
+			bool leaves_nothing = json_is_null(value) &&
+			                      json_object_size(json_object_get(
+						      json_at(session->gpunode, "spec.gpus"), *key)) == 1;
+
+			json_object_set_new(entries, *key,
+			                    leaves_nothing ? json_null() : json_pack("{sO}", field, value));
+		}
+	}
+	json_decref(value);
+	return must(json_pack("{so}", "gpus", entries));
+}
+
+enum exit_status session_ask(struct session *session, json_t *spec)
+{
+	CLEANUP(json_decrefp) json_t *patch = must(json_pack("{so}", "spec", spec));
+	CLEANUP(kube_reply_clear)
+	struct kube_reply reply =
+		kube_await(session->api, KUBE_MERGE_PATCH, patch, GPUNODES_PATH "/%s", session->node);
+
+	if (!reply.ok)
+		return command_fail(EXIT_FAILED, "%s", reply.error.text);
+	adopt(session, reply.body);
+	return EXIT_OK;
+}
+
+struct wait {
+	struct session *session;
+	enum progress (*check)(struct session *);
+	enum progress progress;
+	struct error trouble;
+};
+
+static void on_gpunode(enum kube_change change, json_t *gpunode, void *userdata)
+{
+	struct wait *wait = userdata;
+
+	/* The agent makes a deleted one anew, with the same requests. */
+	if (change == KUBE_DELETED || wait->progress != PROGRESS_WAITING || !json_at(gpunode, "status"))
+		return;
+	adopt(wait->session, gpunode);
+	wait->progress = wait->check(wait->session);
+}
+
+static void on_failure(const struct kube_reply *reply, void *userdata)
+{
+	log_trouble(&((struct wait *)userdata)->trouble, reply->error.text);
+}
+
+static void on_interrupt(evutil_socket_t number, short what, void *userdata)
+{
+	((struct wait *)userdata)->progress = PROGRESS_INTERRUPTED;
+}
+
+enum progress session_wait(struct session *session, enum progress (*check)(struct session *))
+{
+	struct wait wait = { session, check, PROGRESS_WAITING };
+	CLEANUP(freep) char *selector = xasprintf("metadata.name=%s", session->node);
+	struct kube_watch_spec spec = {
+		.path = GPUNODES_PATH,
+		.field_selector = selector,
+		.on_object = on_gpunode,
+		.on_failure = on_failure,
+		.userdata = &wait,
+	};
+	struct event *interrupt = must(evsignal_new(session->loop, SIGINT, on_interrupt, &wait));
+	struct kube_watch *watch = kube_watch_new(session->api, &spec);
+	usec_t deadline = session->options->timeout ? session->started_at + session->options->timeout : NEVER;
+
+	event_add(interrupt, NULL);
+	while (wait.progress == PROGRESS_WAITING && clock_now() < deadline)
+		loop_wait(session->loop, deadline);
+	kube_watch_free(watch);
+	event_free(interrupt);
+	return wait.progress == PROGRESS_WAITING ? PROGRESS_TIMED_OUT : wait.progress;
+}
+
+enum progress session_check_each(struct session *session,
+                                 enum progress (*check)(struct session *, struct target *))
+{
+	enum progress all = PROGRESS_DONE;
+
+	FOR_EACH(target, session->targets, session->n_targets) {
+		if (target->outcome == PROGRESS_WAITING)
+			target->outcome = check(session, target);
+		if (target->outcome != PROGRESS_DONE && all != PROGRESS_WAITING)
+			all = target->outcome;
+	}
+	return all;
+}
+
+bool session_awaits_rescan(const struct session *session)
+{
+	const char *asked = json_text_at(session->gpunode, "spec.rescan");
+
+	return asked[0] && !streq(asked, json_text_at(session->gpunode, "status.rescan"));
+}
+
+static void print_result(const struct session *session)
+{
+	CLEANUP(json_decrefp) json_t *result = must(json_pack("{ss s[]}", "node", session->node, "gpus"));
+
+	FOR_EACH(target, session->targets, session->n_targets)
+		if (session_gpu(session, target))
+			json_array_append(json_at(result, "gpus"), session_gpu(session, target));
+	output_document(session->options->format, result);
+}
+
+enum exit_status session_conclude(const struct session *session, enum progress progress, const char *advice)
+{
+	if (!output_is_for_people(session->options->format))
+		print_result(session);
+	if (progress == PROGRESS_TIMED_OUT)
+		return command_fail(EXIT_FAILED, "not done after %s. %s",
+		                    duration_format(session->options->timeout).text, advice);
+	if (progress == PROGRESS_INTERRUPTED)
+		return command_fail(EXIT_FAILED, "stopped waiting. %s", advice);
+	return progress == PROGRESS_DONE ? EXIT_OK : EXIT_FAILED;
+}
+
+void session_say(const struct session *session, const struct target *target, const char *format, ...)
+{
+	FILE *stream = output_is_for_people(session->options->format) ? stdout : stderr;
+	char text[1024], line[sizeof(text) + GPU_ID_SIZE + 2];
+	va_list args;
+
+	va_start(args, format);
+	text_vformat(text, sizeof(text), format, args);
+	va_end(args);
+	TEXT_FORMAT(line, "%s%s%s", target ? target->label : "", target ? ": " : "", text);
+	fprintf(stream, "%s\n", text_sanitize(line));
+	fflush(stream);
+}
+
+void session_say_phase(const struct session *session, struct target *target)
+{
+	const json_t *gpu = session_gpu(session, target);
+	const char *message = json_text_at(gpu, "message");
+	char text[sizeof(target->said)];
+
+	TEXT_FORMAT(text, "%s.%s%s", json_text_at(gpu, "phase"), message[0] ? " " : "", message);
+	if (streq(text, target->said))
+		return;
+	TEXT_COPY(target->said, text);
+	session_say(session, target, "%s", text);
+}
+
+static enum exit_status load(struct session *session, const struct invocation *invocation)
+{
+	CLEANUP(kube_reply_clear)
+	struct kube_reply reply =
+		kube_await(session->api, KUBE_GET, NULL, GPUNODES_PATH "/%s", session->node);
+	struct error err;
+
+	if (kube_reply_is_absence(&reply))
+		return command_fail(EXIT_FAILED, NO_SUCH_NODE_FORMAT, session->node);
+	if (!reply.ok)
+		return command_fail(EXIT_FAILED, "%s", reply.error.text);
+	adopt(session, reply.body);
+	if (selection_resolve(session, invocation->arguments + 1, invocation->n_arguments - 1, &err) < 0)
+		return command_fail(EXIT_USAGE, "%s; see '%s status %s -o wide'", err.text, session->program,
+		                    session->node);
+	return EXIT_OK;
+}
+
+enum exit_status session_run(const struct invocation *invocation, const struct session_options *options,
+                             bool needs_gpus, enum exit_status (*act)(struct session *, const void *),
+                             const void *argument)
+{
+	CLEANUP(freep) struct session *session = NEW(struct session);
+	struct kube_config *config;
+	struct error err;
+	uint64_t noise;
+
+	if (invocation->n_arguments == 0)
+		return command_misused(invocation, "name a node");
+	session->node = selection_node(invocation->arguments[0]);
+	if (!session->node)
+		return command_misused(invocation, "\"%s\" is not a node's name", invocation->arguments[0]);
+	if (options->all ? invocation->n_arguments > 1 : needs_gpus && invocation->n_arguments == 1)
+		return command_misused(invocation, "either name GPUs by UUID or PCI address, or say --all");
+	if (kube_config_load(&options->access, &config, &err) < 0)
+		return command_fail(EXIT_USAGE, "%s", err.text);
+
+	evutil_secure_rng_get_bytes(&noise, sizeof(noise));
+	TEXT_FORMAT(session->token, "%016" PRIx64, noise);
+	session->options = options;
+	session->program = invocation->program;
+	session->started_at = clock_now();
+	session->loop = loop_new();
+	session->api = kube_client_new(session->loop, config, isatty(STDIN_FILENO));
+
+	enum exit_status status = load(session, invocation);
+	if (status == EXIT_OK)
+		status = act(session, argument);
+
+	json_decref(session->gpunode);
+	kube_client_free(session->api);
+	event_base_free(session->loop);
+	return status;
+}

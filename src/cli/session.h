@@ -1,0 +1,94 @@
+/* What the commands that ask something of one node share: its GPUNode, the GPUs named, and the wait. */
+#pragma once
+
+#include "base/command.h"
+#include "cli/output.h"
+#include "kube/flags.h"
+#include "kube/gpunode.h"
+
+struct session_options {
+	struct kube_config_options access;
+	const char *namespace;
+	int format;
+	usec_t timeout;
+	bool all;
+};
+
+/* clang-format off */
+#define SESSION_OPTIONS_DEFAULT { .format = OUTPUT_TABLE, .timeout = 5 * MINUTE }
+
+#define SESSION_FLAGS(options) \
+	{ "all", 0, NULL, "every GPU of the node", .toggle = &(options).all }, \
+	{ "timeout", 0, "TIME", "how long to wait; 0 for ever. The request stands either way", .duration = &(options).timeout }, \
+	OUTPUT_FLAG((options).format), \
+	KUBE_FLAGS((options).access), \
+	NAMESPACE_FLAG((options).namespace)
+/* clang-format on */
+
+enum progress {
+	PROGRESS_WAITING,
+	PROGRESS_DONE,
+	PROGRESS_FAILED, /* the command has said why */
+	PROGRESS_TIMED_OUT,
+	PROGRESS_INTERRUPTED,
+};
+
+struct target {
+	char id[GPU_ID_SIZE], address[ADDRESS_SIZE];
+	char label[GPU_ID_SIZE];
+	char said[MESSAGE_SIZE + 32]; /* by session_say_phase */
+	int stages_shown;
+	enum progress outcome;
+};
+
+struct session {
+	const struct session_options *options;
+	const char *program, *node;
+	struct event_base *loop;
+	struct kube_client *api;
+	json_t *gpunode; /* the latest */
+	struct target targets[2 * MAX_GPUS];
+	size_t n_targets;
+	char token[17]; /* for this request */
+	usec_t started_at;
+};
+
+/* Connects, resolves the arguments NODE GPU..., and runs `act`. */
+enum exit_status session_run(const struct invocation *invocation, const struct session_options *options,
+                             bool needs_gpus, enum exit_status (*act)(struct session *, const void *),
+                             const void *argument);
+
+json_t *session_gpu(const struct session *session, const struct target *target); /* borrowed; or NULL */
+
+/* The keys of the spec under which there is a `field` for this GPU: its ID, its address, both or none. */
+size_t session_keys(const struct session *session, const struct target *target, const char *field,
+                    const char *keys[2]);
+
+/* Fails with a line for the user unless the agent is running and offers the GPUs itself. */
+enum exit_status session_require_agent(const struct session *session, bool must_serve);
+
+/* Merges `spec`, which it takes over, into the GPUNode's. */
+enum exit_status session_ask(struct session *session, json_t *spec);
+
+/* For session_ask: `field` of each target set to `value`, which it takes over. JSON null removes it. */
+json_t *session_spec_with(const struct session *session, const char *field, json_t *value);
+
+/* Calls `check` at each change of the GPUNode, until it is no longer waiting. */
+enum progress session_wait(struct session *session, enum progress (*check)(struct session *));
+
+/* Checks the targets that are still waiting. It waits while any does, and fails if any has failed. */
+enum progress session_check_each(struct session *session,
+                                 enum progress (*check)(struct session *, struct target *));
+
+/* Whether the spec asks for a rescan that the agent has not done. */
+bool session_awaits_rescan(const struct session *session);
+
+/* The exit status for the end of a wait. Unless all went well, it says so and adds `advice`. */
+enum exit_status session_conclude(const struct session *session, enum progress progress, const char *advice);
+
+/* A line of progress. It goes to standard error if standard output is for a script. */
+void session_say(const struct session *session, const struct target *target, const char *format, ...)
+	PRINTF(3);
+
+/* The GPU's phase and message, unless that was the last thing said. */
+void session_say_phase(const struct session *session, struct target *target);

@@ -1,0 +1,54 @@
+#include "controller/command.h"
+
+#include <limits.h>
+
+#include "base/text.h"
+#include "controller/controller.h"
+#include "kube/flags.h"
+#include "kube/node.h"
+
+static enum exit_status run(struct invocation *invocation)
+{
+	struct controller_settings settings = { .evict_lost = true };
+	struct kube_config_options access = { 0 };
+	const struct flag flags[] = {
+		{ "namespace", 'n', "NAME", "where to keep the Lease (required)",
+		  .text = &settings.namespace },
+		{ "identity", 0, "NAME", "our name in the Lease, which no other live controller has",
+		  .text = &settings.identity },
+		{ "evict-lost", 0, NULL, "leave the pods of a lost GPU alone",
+		  .toggle = &settings.evict_lost },
+		{ "evict-lost-emptydir-data", 0, NULL, "evict them even if they have files in an emptyDir",
+		  .toggle = &settings.evict_lost_emptydir_data },
+		KUBE_FLAGS(access),
+	};
+	char host[HOST_NAME_MAX + 1] = "", identity[sizeof(host) + 16];
+	enum exit_status status;
+	struct kube_config *config;
+	struct error err;
+
+	if (!command_parse(invocation, flags, ARRAY_SIZE(flags), &status))
+		return status;
+	if (!settings.namespace || !node_name_is_valid(settings.namespace))
+		return command_misused(invocation,
+		                       "--namespace must name the namespace that gpusteward is installed in");
+	if (!settings.identity || !settings.identity[0]) {
+		gethostname(host, sizeof(host) - 1);
+		TEXT_FORMAT(identity, "%s_%d", host, getpid());
+		settings.identity = identity;
+	}
+	if (kube_config_load(&access, &config, &err) < 0)
+		return command_fail(EXIT_USAGE, "%s", err.text);
+	controller_run(&settings, config);
+	return EXIT_OK;
+}
+
+const struct command controller_command = {
+	.name = "controller",
+	.synopsis = "--namespace NAME",
+	.summary = "Do what needs cluster-wide rights, such as evicting pods",
+	.description =
+		"Evicts the pods of GPUs that are being detached or are lost, and protects their nodes from\n"
+		"scale-down. Of several controllers, one leads. It usually runs from the Helm chart.",
+	.run = run,
+};

@@ -1,0 +1,216 @@
+#include "controller/drain.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/event.h"
+#include "kube/gpunode.h"
+#include "kube/pod.h"
+#include "kube/spec.h"
+
+struct drain {
+	struct task *task;
+	const json_t *gpu;
+	const char *id, *token;
+	bool for_loss;
+	struct drain_options options;
+	json_t *holders; /* the pods that merely hold the GPU, and that this request may evict */
+	char blocked[MESSAGE_SIZE];
+};
+
+static void tell_pod(const struct drain *drain, const struct pod_name *pod)
+{
+	struct news news = { .reason = "GPUEvicted", .is_warning = drain->for_loss, .pod = *pod };
+
+	TEXT_FORMAT(news.message, "Evicted, because GPU %s of node %s %s.", drain->id, drain->task->node,
+	            drain->for_loss ? "is lost" : "is being detached");
+	log_info("%s/%s: %s", pod->namespace, pod->name, news.message);
+
+	CLEANUP(json_decrefp) json_t *event = news_to_event(drain->task->node, &news);
+	CLEANUP(freep) char *path = event_path(event);
+	CLEANUP(kube_reply_clear) struct kube_reply reply = task_write(drain->task, KUBE_CREATE, event, path);
+}
+
+static json_t *eviction_of(const struct pod_name *pod, const struct drain_options *options)
+{
+	/* By UID: a StatefulSet's next pod has the same name, and may already be on another GPU. */
+	json_t *deletion = must(json_pack("{s{ss}}", "preconditions", "uid", pod->uid));
+
+	if (options->grace_period >= 0)
+		json_object_set_new(deletion, "gracePeriodSeconds", json_integer(options->grace_period));
+	return must(json_pack("{ss ss s{ss ss} so}", "apiVersion", "policy/v1", "kind", "Eviction",
+	                      "metadata", "namespace", pod->namespace, "name", pod->name, "deleteOptions",
+	                      deletion));
+}
+
+static void evict(struct drain *drain, const struct pod_name *pod)
+{
+	CLEANUP(json_decrefp) json_t *eviction = eviction_of(pod, &drain->options);
+	CLEANUP(freep) char *path = xasprintf(POD_PATH_FORMAT "/eviction", pod->namespace, pod->name);
+	CLEANUP(kube_reply_clear)
+	struct kube_reply reply = task_write(drain->task, KUBE_CREATE, eviction, path);
+	const json_t *budget = json_find(json_at(reply.body, "details.causes"), "reason", "DisruptionBudget");
+
+	if (reply.ok)
+		tell_pod(drain, pod);
+	else if (budget)
+		TEXT_FORMAT(drain->blocked,
+		            "Pod %s/%s cannot be evicted yet. %s. Wait, add replicas, or relax the budget.",
+		            pod->namespace, pod->name, json_text_at(budget, "message"));
+	else if (!kube_reply_is_absence(&reply) && reply.status != HTTP_CONFLICT)
+		TEXT_FORMAT(drain->blocked, "Pod %s/%s cannot be evicted: %s", pod->namespace, pod->name,
+		            reply.error.text);
+}
+
+/* Adds the pods that may be evicted to `victims`. Returns false if the API server did not say. */
+static bool judge_pods(struct drain *drain, const json_t *references, struct live_pods *victims)
+{
+	const struct controller_settings *settings = drain->task->settings;
+	size_t index;
+	json_t *reference;
+
+	json_array_foreach(references, index, reference) {
+		struct pod_name name = pod_name_from_json(reference);
+		struct pod_facts pod;
+		struct error err;
+		int r = pod_fetch(drain->task->api, drain->task->node, &name, &pod, &err);
+
+		if (r == -ESRCH)
+			continue;
+		if (r < 0) {
+			task_fail(drain->task, err.text);
+			return false;
+		}
+		struct eviction_verdict verdict =
+			drain->for_loss ? drain_judge_lost(&pod, settings->evict_lost_emptydir_data)
+					: drain_judge(&pod, &drain->options);
+		if (verdict.eviction == EVICTION_ALLOWED)
+			live_pods_set(victims, &name, true);
+		if (verdict.eviction == EVICTION_REFUSED)
+			TEXT_FORMAT(drain->blocked, "Pod %s/%s %s.", name.namespace, name.name, verdict.why);
+	}
+	return true;
+}
+
+/* Writes to the status only what differs. Nothing to say removes the entry. */
+static bool record(const struct drain *drain)
+{
+	json_t *recorded = gpunode_find_drain(drain->task->gpunode, drain->id);
+	CLEANUP(json_decrefp) json_t *entry = NULL;
+
+	if (drain->blocked[0] || json_array_size(drain->holders))
+		entry = must(json_pack("{ss so sO}", "token", drain->token, "blocked",
+		                       json_text(drain->blocked), "holders", drain->holders));
+	if (entry == recorded || json_equal(entry, recorded))
+		return true;
+	if (drain->blocked[0])
+		log_info("%s: %s", drain->task->node, drain->blocked);
+	return task_update_status(drain->task, json_pack("{s{sO?}}", "drains", drain->id, entry));
+}
+
+/*
+ * The first holders that a request meets are written down, and no others are ever evicted for it. Their
+ * successors would only open the GPU again, and be evicted for ever.
+ */
+static bool choose_holders(struct drain *drain)
+{
+	const json_t *recorded = gpunode_find_drain(drain->task->gpunode, drain->id);
+	size_t index;
+	json_t *holder;
+
+	if (streq(json_text_at(recorded, "token"), drain->token))
+		json_array_extend(drain->holders, json_at(recorded, "holders"));
+	if (json_array_size(drain->holders) || !drain->options.force)
+		return true;
+
+	json_array_foreach(json_at(drain->gpu, "detach.holders"), index, holder)
+		if (json_text_at(holder, "pod.name")[0] &&
+		    !json_find(drain->holders, "uid", json_text_at(holder, "pod.uid")))
+			json_array_append(drain->holders, json_at(holder, "pod"));
+	return json_array_size(drain->holders) == 0 || record(drain);
+}
+
+/* A detach counts only while the spec still asks for the very one that the agent is carrying out. */
+static bool is_authorised(struct drain *drain)
+{
+	struct requests requests;
+
+	if (drain->for_loss)
+		return drain->task->settings->evict_lost && gpu_has_phase(drain->gpu, PHASE_LOST);
+
+	spec_from_json(json_at(drain->task->gpunode, "spec"), &requests);
+	FOR_EACH(request, requests.items, requests.count) {
+		bool is_about_it = streq(request->gpu, drain->id) ||
+		                   streq(request->gpu, json_text_at(drain->gpu, "address"));
+
+		if (is_about_it && request->detach && streq(request->token, drain->token)) {
+			drain->options = request->drain;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void drain_gpu(struct task *task, const json_t *gpu)
+{
+	CLEANUP(json_decrefp) json_t *holders = must(json_array());
+	struct drain drain = {
+		.task = task,
+		.gpu = gpu,
+		.id = json_text_at(gpu, "id"),
+		.token = json_text_at(gpu, "detach.token"),
+		.for_loss = streq(json_text_at(gpu, "evict"), EVICT_FOR_LOSS),
+		.options.grace_period = -1,
+		.holders = holders,
+	};
+	struct live_pods victims = { 0 };
+
+	if (is_authorised(&drain) && choose_holders(&drain) &&
+	    judge_pods(&drain, json_at(gpu, "pods"), &victims) && judge_pods(&drain, holders, &victims)) {
+		/* As with kubectl drain, no pod is evicted for a detach that another pod would block anyway.
+		 */
+		if (drain.for_loss || !drain.blocked[0])
+			FOR_EACH(pod, victims.items, victims.count)
+				evict(&drain, pod);
+		record(&drain);
+	}
+	free(victims.items);
+}
+
+static bool wants_eviction(const json_t *gpu)
+{
+	return json_text_at(gpu, "evict")[0];
+}
+
+bool drain_has_work(const json_t *gpunode)
+{
+	size_t index;
+	json_t *gpu;
+
+	json_array_foreach(json_at(gpunode, "status.gpus"), index, gpu)
+		if (wants_eviction(gpu))
+			return true;
+	return json_object_size(json_at(gpunode, "status.drains")) > 0;
+}
+
+void drain_node(struct task *task)
+{
+	json_t *status = json_at(task->gpunode, "status"), *gpu, *entry;
+	const char *id;
+	size_t index;
+
+	json_array_foreach(json_at(status, "gpus"), index, gpu)
+		if (wants_eviction(gpu))
+			drain_gpu(task, gpu);
+
+	json_object_foreach(json_at(status, "drains"), id, entry) {
+		gpu = gpunode_find_gpu(status, id);
+		bool is_live = json_array_size(json_at(entry, "holders")) && json_at(gpu, "detach") &&
+		               !gpu_has_phase(gpu, PHASE_DETACHED);
+
+		if (!wants_eviction(gpu) && !is_live)
+			task_update_status(task, json_pack("{s{sn}}", "drains", id));
+	}
+}

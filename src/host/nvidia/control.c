@@ -1,0 +1,177 @@
+#include "host/nvidia/control.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "host/chroot.h"
+#include "host/nvidia/nodes.h"
+#include "host/nvidia/nvml.h"
+#include "host/nvidia/procfs.h"
+
+struct session {
+	const struct step_request *request;
+	struct nvml nvml;
+	struct nvml_pci pci;
+};
+
+static struct nvml_pci describe(const struct pci_gpu *gpu)
+{
+	struct nvml_pci pci = { .device_id = (unsigned)gpu->device << 16 | gpu->vendor };
+	char *rest;
+
+	pci.domain = (unsigned)strtoul(gpu->address, &rest, 16);
+	pci.bus = (unsigned)strtoul(rest + 1, &rest, 16);
+	pci.device = (unsigned)strtoul(rest + 1, &rest, 16);
+	TEXT_FORMAT(pci.legacy_bus_id, "%04X:%02X:%02X%s", pci.domain, pci.bus, pci.device, rest);
+	TEXT_FORMAT(pci.bus_id, "%08X:%02X:%02X%s", pci.domain, pci.bus, pci.device, rest);
+	return pci;
+}
+
+/* Every other GPU is hidden, so that none of them can hang us. The drain calls need not open this one. */
+static int begin(struct session *session, const struct step_request *request, bool open_gpu,
+                 struct error *err)
+{
+	const struct driver *driver = request->driver;
+	struct gpu_details details = { .minor = -1 };
+
+	*session = (struct session){ .request = request, .pci = describe(&request->gpu->pci) };
+	if (driver->kind == DRIVER_NONE)
+		return error_set(err, -ENOENT, "the driver's libraries are missing");
+	open_gpu = open_gpu &&
+	           nvidia_read_information(request->host_root, request->gpu->pci.address, &details) &&
+	           nvidia_make_gpu_node(request->host_root, driver, details.minor, err) == 0;
+
+	int r = nvidia_enter_dev(request->host_root, driver, &details.minor, open_gpu, false, err);
+	if (r == 0)
+		r = nvml_load(path_under(request->host_root, driver->nvml).text, &session->nvml, err);
+	if (r < 0)
+		return r;
+	enum nvml_code code = session->nvml.init();
+	job_progress();
+	if (code != NVML_OK)
+		return error_set(err, -EIO, "%s",
+		                 nvml_describe(&session->nvml, "NVML's initialisation", code).text);
+	return 0;
+}
+
+static bool is_draining(struct session *session)
+{
+	enum nvml_switch state;
+
+	return session->nvml.get_drain && session->nvml.get_drain(&session->pci, &state) == NVML_OK &&
+	       state == NVML_ON;
+}
+
+/* Unlike NVML's own call, the driver's nvidia-smi also tells nvidia-persistenced, which holds the GPU. */
+static void run_nvidia_smi(const struct step_request *request, enum nvml_switch mode)
+{
+	const struct driver *driver = request->driver;
+	bool is_root = driver->kind != DRIVER_DIRECTORY;
+	struct path program = path_under(is_root ? "/" : driver->root, driver->smi);
+	struct path libraries = path_format("LD_LIBRARY_PATH=%s/lib64", driver->root);
+	const char *arguments[] = {
+		program.text, "-i", request->gpu->pci.address, "-pm", mode == NVML_ON ? "1" : "0", NULL
+	};
+	struct error ignored; /* what counts is the state that follows, and that is checked */
+
+	if (driver->smi[0])
+		chroot_run(path_under(request->host_root, is_root ? driver->root : "/").text, arguments,
+		           is_root ? NULL : libraries.text, &ignored);
+	job_progress();
+}
+
+/* Returns whether it was on. */
+static bool switch_persistence(struct session *session, enum nvml_switch mode)
+{
+	const struct nvml *nvml = &session->nvml;
+	enum nvml_switch before = NVML_OFF, after = mode;
+	struct nvml_device *device;
+	bool can_ask =
+		nvml->get_persistence && nvml->find(session->request->gpu->pci.address, &device) == NVML_OK;
+
+	if (can_ask)
+		nvml->get_persistence(device, &before);
+	run_nvidia_smi(session->request, mode);
+	if (can_ask && nvml->get_persistence(device, &after) == NVML_OK && after != mode &&
+	    nvml->set_persistence)
+		nvml->set_persistence(device, mode);
+	return before == NVML_ON;
+}
+
+void nvidia_fence(const struct step_request *request, struct step_report *report)
+{
+	/* Its owner may pull a GPU that came back at any moment, and a lost one would only hang us. */
+	bool may_open = !request->gpu->release.returned && !request->gpu->pci.unresponsive;
+	struct session session;
+	struct error ignored;
+
+	if (begin(&session, request, may_open, &ignored) < 0)
+		return;
+	report->was_draining = is_draining(&session);
+	if (!report->was_draining) {
+		if (may_open)
+			report->was_persistent = switch_persistence(&session, NVML_OFF);
+		if (session.nvml.set_drain && session.nvml.set_drain(&session.pci, NVML_ON) == NVML_IN_USE &&
+		    !request->gpu->pci.unresponsive)
+			report->obstacle.kind = OBSTACLE_PERSISTENCE;
+	}
+	session.nvml.shutdown();
+}
+
+enum obstacle_kind nvidia_ask_verdict(const struct step_request *request)
+{
+	enum nvml_code verdict = NVML_FUNCTION_NOT_FOUND;
+	struct session session;
+	struct error ignored;
+
+	if (begin(&session, request, false, &ignored) == 0) {
+		/* With both states kept, this takes nothing off the bus. It only fails if the GPU is in use.
+		 */
+		if (session.nvml.remove)
+			verdict = session.nvml.remove(&session.pci, NVML_KEEP_GPU, NVML_KEEP_LINK);
+		session.nvml.shutdown();
+	}
+	if (verdict == NVML_IN_USE)
+		return OBSTACLE_DRIVER_SAYS_IN_USE;
+	if (verdict != NVML_OK &&
+	    path_exists(path_under(request->host_root, "/sys/module/nvidia_peermem").text))
+		return OBSTACLE_PEERMEM;
+	return OBSTACLE_NONE;
+}
+
+void nvidia_restore(const struct step_request *request, struct step_report *report)
+{
+	const struct release_marks *marks = &request->gpu->release.marks;
+	enum nvml_code code = NVML_OK;
+	struct session session;
+	struct error ignored; /* a driver that we cannot reach could not be fenced either, or fails the next
+	                         probe */
+
+	if (begin(&session, request, marks->persistence, &ignored) < 0)
+		return;
+	if (marks->drain_state && is_draining(&session) && session.nvml.set_drain)
+		code = session.nvml.set_drain(&session.pci, NVML_OFF);
+	if (code != NVML_OK) {
+		report->obstacle.kind = OBSTACLE_STEP_FAILED;
+		TEXT_COPY(report->obstacle.detail,
+		          nvml_describe(&session.nvml, "Ending the drain state", code).text);
+	}
+	session.nvml.shutdown();
+
+	/* NVML shows the GPU only if it was not draining when NVML started. */
+	if (code == NVML_OK && marks->persistence && session.nvml.init() == NVML_OK) {
+		switch_persistence(&session, NVML_ON);
+		session.nvml.shutdown();
+	}
+}
+
+bool nvidia_modeset_is_on(const char *host_root)
+{
+	struct path setting = path_under(host_root, "/sys/module/nvidia_drm/parameters/modeset");
+	char value[8];
+
+	/* Only root may read it. When we cannot, we must assume the worse. */
+	return path_exists(setting.text) &&
+	       (!file_read_value(setting.text, value, sizeof(value)) || !streq(value, "N"));
+}

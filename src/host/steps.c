@@ -1,0 +1,216 @@
+#include "host/steps.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "host/card.h"
+#include "host/nvidia/control.h"
+#include "host/pci.h"
+
+struct step {
+	const struct step_request *request;
+	struct step_report *report;
+	struct card card;
+};
+
+/* If the kernel never returns from this, the report shows it. */
+static bool write_sysfs(struct step *step, const struct path *path, const char *value)
+{
+	struct error err;
+
+	job_progress();
+	step->report->in_kernel = true;
+	int r = file_write_value(path->text, value, &err);
+	step->report->in_kernel = false;
+	if (r < 0) {
+		step->report->obstacle = (struct obstacle){ .kind = OBSTACLE_STEP_FAILED };
+		TEXT_COPY(step->report->obstacle.detail, err.text);
+	}
+	return r == 0;
+}
+
+static bool is_blocked(const struct step *step)
+{
+	return step->report->obstacle.kind != OBSTACLE_NONE;
+}
+
+static bool nvidia_has_it(const struct step *step)
+{
+	return step->card.count && streq(step->card.functions[0].driver, NVIDIA_MODULE);
+}
+
+static void look_for_holders(struct step *step)
+{
+	const char *host_root = step->request->host_root;
+
+	step->report->obstacle = step->card.obstacle;
+	if (!is_blocked(step))
+		holders_scan(host_root, &step->card.nodes, &step->report->obstacle);
+	if (!is_blocked(step) && nvidia_has_it(step) && nvidia_modeset_is_on(host_root))
+		step->report->obstacle.kind = OBSTACLE_MODESET;
+	job_progress();
+}
+
+static void fence(struct step *step)
+{
+	step->report->obstacle = step->card.obstacle;
+	if (!is_blocked(step) && nvidia_has_it(step))
+		nvidia_fence(step->request, step->report);
+}
+
+static void check(struct step *step)
+{
+	look_for_holders(step);
+	if (!is_blocked(step) && nvidia_has_it(step))
+		step->report->obstacle.kind = nvidia_ask_verdict(step->request);
+}
+
+/* The drain state does not keep everybody out, so as little time as possible may pass after a scan. */
+static void unbind(struct step *step)
+{
+	look_for_holders(step);
+	FOR_EACH(function, step->card.functions, step->card.count) {
+		struct path path = pci_path(step->request->host_root, "drivers/%s/unbind", function->driver);
+
+		if (function->driver[0] && !is_blocked(step))
+			write_sysfs(step, &path, function->address);
+	}
+}
+
+/* The GPU goes last, so that its absence shows the step complete. */
+static enum step_result remove_functions(struct step *step)
+{
+	for (size_t left = step->card.count; left > 0 && !is_blocked(step); left--) {
+		struct card now;
+
+		card_read(step->request->host_root, &step->request->gpu->pci, &now);
+		if (now.is_unbinding)
+			return RESULT_STILL_UNBINDING;
+		FOR_EACH(function, now.functions, now.count)
+			if (function->driver[0])
+				return RESULT_BOUND_AGAIN;
+
+		struct path path = pci_path(step->request->host_root, "devices/%s/remove",
+		                            step->card.functions[left - 1].address);
+		write_sysfs(step, &path, "1");
+	}
+	return RESULT_DONE;
+}
+
+static void switch_slot(struct step *step, bool on)
+{
+	struct path power =
+		pci_path(step->request->host_root, "slots/%s/power", step->request->gpu->pci.slot);
+
+	if (file_read_int(power.text, -1) != on)
+		write_sysfs(step, &power, on ? "1" : "0");
+}
+
+static void rescan(struct step *step)
+{
+	struct path path = pci_path(step->request->host_root, "rescan");
+
+	write_sysfs(step, &path, "1");
+}
+
+static void restore(struct step *step)
+{
+	const struct step_request *request = step->request;
+	const struct release_marks *marks = &request->gpu->release.marks;
+	struct path bind = pci_path(request->host_root, "drivers_probe");
+
+	if (marks->powered_off)
+		switch_slot(step, true);
+	if (marks->removed && !is_blocked(step))
+		rescan(step);
+
+	card_read(request->host_root, &request->gpu->pci, &step->card);
+	FOR_EACH(function, step->card.functions, step->card.count)
+		if (marks->unbound && !function->driver[0] && !is_blocked(step))
+			write_sysfs(step, &bind, function->address);
+
+	card_read(request->host_root, &request->gpu->pci, &step->card);
+	if (nvidia_has_it(step) && !is_blocked(step))
+		nvidia_restore(request, step->report);
+}
+
+static enum step_result perform(struct step *step, enum release_step which)
+{
+	switch (which) {
+	case STEP_FENCE:
+		fence(step);
+		break;
+	case STEP_CHECK:
+		check(step);
+		break;
+	case STEP_UNBIND:
+		unbind(step);
+		break;
+	case STEP_REMOVE:
+		return remove_functions(step);
+	case STEP_POWER_OFF:
+		/* With a card on the bus, this would be a remove without any check. */
+		if (step->card.count)
+			return RESULT_BOUND_AGAIN;
+		switch_slot(step, false);
+		break;
+	case STEP_RESTORE:
+		restore(step);
+		break;
+	case STEP_NONE:
+	case STEP_DONE:
+		break;
+	}
+	return RESULT_DONE;
+}
+
+static void conclude(struct step *step, enum step_result result)
+{
+	step->report->result = is_blocked(step) ? RESULT_BLOCKED : result;
+}
+
+static void run_step(const void *input, void *result)
+{
+	struct step step = { .request = input, .report = result };
+	const struct gpu *gpu = step.request->gpu;
+
+	card_read(step.request->host_root, &gpu->pci, &step.card);
+	if (step.card.is_unbinding)
+		conclude(&step, RESULT_STILL_UNBINDING);
+	else if (step.card.count && gpu->present && !pci_is_same_arrival(step.request->host_root, &gpu->pci))
+		conclude(&step, RESULT_BOUND_AGAIN);
+	else
+		conclude(&step, perform(&step, gpu->release.step));
+}
+
+static void run_preview(const void *input, void *result)
+{
+	struct step step = { .request = input, .report = result };
+
+	card_read(step.request->host_root, &step.request->gpu->pci, &step.card);
+	look_for_holders(&step);
+	conclude(&step, RESULT_DONE);
+}
+
+static void run_rescan(const void *input, void *result)
+{
+	struct step step = { .request = input, .report = result };
+
+	rescan(&step);
+	conclude(&step, RESULT_DONE);
+}
+
+struct job_spec step_job(const struct step_request *request, usec_t timeout)
+{
+	return (struct job_spec){ "gpu-release", run_step, request, sizeof(struct step_report), timeout };
+}
+
+struct job_spec preview_job(const struct step_request *request, usec_t timeout)
+{
+	return (struct job_spec){ "gpu-holders", run_preview, request, sizeof(struct step_report), timeout };
+}
+
+struct job_spec rescan_job(const struct step_request *request, usec_t timeout)
+{
+	return (struct job_spec){ "gpu-rescan", run_rescan, request, sizeof(struct step_report), timeout };
+}

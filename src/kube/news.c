@@ -1,0 +1,82 @@
+#include "kube/news.h"
+
+#include "base/text.h"
+#include "kube/gpunode.h"
+#include "kube/pod.h"
+
+struct audience {
+	void (*tell)(const struct news *, void *userdata);
+	void *userdata;
+};
+
+static bool same_at(const json_t *a, const json_t *b, const char *path)
+{
+	return streq(json_text_at(a, path), json_text_at(b, path));
+}
+
+static void tell_of_gpu(const struct audience *audience, const json_t *gpu)
+{
+	const char *id = json_text_at(gpu, "id"), *address = json_text_at(gpu, "address");
+	const char *name = json_text_at(gpu, "phase"), *message = json_text_at(gpu, "message");
+	enum phase phase = PHASE_READY;
+	size_t index;
+	json_t *pod;
+
+	phase_parse(name, &phase);
+	struct news news = {
+		.is_warning =
+			phase_is_trouble(phase) || streq(json_text_at(gpu, "reason"), REASON_BROUGHT_BACK),
+	};
+	TEXT_FORMAT(news.reason, "GPU%s", name);
+	TEXT_FORMAT(news.message, "%s at %s is %s%s%s", streq(id, address) ? "The GPU" : id, address, name,
+	            message[0] ? ": " : ".", message);
+	audience->tell(&news, audience->userdata);
+
+	json_array_foreach(phase == PHASE_LOST ? json_at(gpu, "pods") : NULL, index, pod) {
+		news.pod = pod_name_from_json(pod);
+		audience->tell(&news, audience->userdata);
+	}
+}
+
+static bool is_held_up(const json_t *plugin)
+{
+	const char *state = json_text_at(plugin, "state");
+
+	return streq(state, plugin_state_name(PLUGIN_STANDING_BACK)) ||
+	       streq(state, plugin_state_name(PLUGIN_WAITING_FOR_KUBELET));
+}
+
+static void tell_of_plugin(const struct audience *audience, const json_t *plugin)
+{
+	const char *state = json_text_at(plugin, "state"), *message = json_text_at(plugin, "message");
+	struct news news = { .is_warning = streq(state, plugin_state_name(PLUGIN_WAITING_FOR_KUBELET)) };
+
+	TEXT_FORMAT(news.reason, "GPUPlugin%s", state);
+	TEXT_FORMAT(news.message, "The device plugin is %s%s%s", state, message[0] ? ": " : ".", message);
+	audience->tell(&news, audience->userdata);
+}
+
+void news_between(const json_t *previous, const json_t *status,
+                  void (*tell)(const struct news *, void *userdata), void *userdata)
+{
+	json_t *plugin = json_at(status, "devicePlugin"), *plugin_before = json_at(previous, "devicePlugin"),
+	       *gpu;
+	struct audience audience = { tell, userdata };
+	size_t index;
+
+	json_array_foreach(json_at(status, "gpus"), index, gpu) {
+		json_t *before = gpunode_find_gpu(previous, json_text_at(gpu, "id"));
+
+		if (!same_at(gpu, before, "phase") || !same_at(gpu, before, "reason") ||
+		    !same_at(gpu, before, "address"))
+			tell_of_gpu(&audience, gpu);
+	}
+	if (!same_at(plugin, plugin_before, "state") && (is_held_up(plugin) || is_held_up(plugin_before)))
+		tell_of_plugin(&audience, plugin);
+	if (!same_at(status, previous, "warning") && json_text_at(status, "warning")[0]) {
+		struct news news = { .is_warning = true, .reason = "GPUAgentImpaired" };
+
+		TEXT_COPY(news.message, json_text_at(status, "warning"));
+		tell(&news, userdata);
+	}
+}

@@ -1,0 +1,87 @@
+#include "kube/spec.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "model/usage.h"
+
+static struct request request_from_json(const char *gpu, const json_t *entry)
+{
+	json_t *detach = json_at(entry, "detach"), *grace = json_at(detach, "gracePeriodSeconds");
+	struct request request = {
+		.cordoned = json_is_true(json_at(entry, "cordoned")),
+		.detach = json_is_object(detach),
+		.power_off = json_is_true(json_at(detach, "powerOff")),
+		.drain = {
+			.force = json_is_true(json_at(detach, "force")),
+			.delete_emptydir_data = json_is_true(json_at(detach, "deleteEmptyDirData")),
+			.grace_period = json_is_integer(grace) ? json_integer_value(grace) : -1,
+		},
+	};
+
+	TEXT_COPY(request.gpu, gpu);
+	TEXT_COPY(request.token, json_text_at(detach, "token"));
+	TEXT_COPY(request.dry_run, json_text_at(entry, "dryRun"));
+	return request;
+}
+
+void spec_from_json(const json_t *spec, struct requests *requests)
+{
+	const char *gpu;
+	json_t *entry;
+
+	requests->count = 0;
+	TEXT_COPY(requests->rescan, json_text_at(spec, "rescan"));
+	json_object_foreach(json_at(spec, "gpus"), gpu, entry)
+		if (is_gpu_id(gpu) && requests->count < ARRAY_SIZE(requests->items))
+			requests->items[requests->count++] = request_from_json(gpu, entry);
+}
+
+json_t *spec_detach_to_json(const struct request *request)
+{
+	json_t *detach = must(json_object());
+
+	json_set_text(detach, "token", request->token);
+	json_set_flag(detach, "force", request->drain.force);
+	json_set_flag(detach, "deleteEmptyDirData", request->drain.delete_emptydir_data);
+	json_set_flag(detach, "powerOff", request->power_off);
+	if (request->drain.grace_period >= 0)
+		json_object_set_new(detach, "gracePeriodSeconds", json_integer(request->drain.grace_period));
+	return detach;
+}
+
+json_t *spec_to_json(const struct requests *requests)
+{
+	json_t *spec = must(json_object());
+	CLEANUP(json_decrefp) json_t *gpus = must(json_object());
+
+	FOR_EACH(request, requests->items, requests->count) {
+		CLEANUP(json_decrefp) json_t *entry = must(json_object());
+
+		json_set_flag(entry, "cordoned", request->cordoned);
+		if (request->detach)
+			json_object_set_new(entry, "detach", spec_detach_to_json(request));
+		if (json_object_size(entry))
+			json_object_set(gpus, request->gpu, entry);
+	}
+	if (json_object_size(gpus))
+		json_object_set(spec, "gpus", gpus);
+	return spec;
+}
+
+json_t *spec_removal_patch(const json_t *spec, const struct requests *requests)
+{
+	FOR_EACH(request, requests->items, requests->count) {
+		json_t *entry = json_object_get(json_at(spec, "gpus"), request->gpu),
+		       *detach = json_at(entry, "detach");
+
+		if (!request->spent || !detach)
+			continue;
+
+		bool whole = json_object_size(entry) == 1;
+		CLEANUP(freep)
+		char *path = xasprintf("/spec/gpus/%s%s", request->gpu, whole ? "" : "/detach");
+		return must(json_pack("[{ss ss sO} {ss ss}]", "op", "test", "path", path, "value",
+		                      whole ? entry : detach, "op", "remove", "path", path));
+	}
+	return NULL;
+}

@@ -1,0 +1,16 @@
+/* A GPUNode's spec to and from JSON. */
+#pragma once
+
+#include "base/json.h"
+#include "model/requests.h"
+
+/* Entries that name no GPU are skipped; the schema keeps the rest within our limits. */
+void spec_from_json(const json_t *spec, struct requests *requests);
+
+json_t *spec_to_json(const struct requests *requests);
+
+/* The `detach` of an entry. */
+json_t *spec_detach_to_json(const struct request *request);
+
+/* A JSON patch that removes one spent detach, unless somebody has changed it. NULL if there is none. */
+json_t *spec_removal_patch(const json_t *spec, const struct requests *requests);

@@ -1,0 +1,20 @@
+/*
+ * Requests that return their answer, for programs that do one thing at a time. The event loop runs
+ * meanwhile, so these must not be called from one of its callbacks.
+ */
+#pragma once
+
+#include "kube/client.h"
+
+#define HTTP_NOT_FOUND 404
+#define HTTP_CONFLICT 409
+#define HTTP_TOO_MANY_REQUESTS 429
+
+/* Unlike in a callback, the caller owns the reply's body. */
+struct kube_reply kube_await(struct kube_client *client, enum kube_verb verb, const json_t *body,
+                             const char *path_format, ...) PRINTF(4);
+
+void kube_reply_clear(struct kube_reply *reply);
+
+/* Whether the answer is that this object does not exist, and not that its whole kind is unknown. */
+bool kube_reply_is_absence(const struct kube_reply *reply);

@@ -1,0 +1,112 @@
+#include "model/obstacle.h"
+
+#include <fnmatch.h>
+
+#include "base/text.h"
+
+#define PERSISTENCE_DAEMON "nvidia-persiste"
+
+static const struct {
+	const char *reason;
+	const char *advice; /* follows the detail, if there is one */
+} kinds[] = {
+	[OBSTACLE_NONE] = { "", "" },
+	[OBSTACLE_HOLDERS] = { "HeldByProcess", "" },
+	[OBSTACLE_SCAN_INCOMPLETE] = { "ScanIncomplete",
+	                               "So a holder may be hidden. The scan takes root, and in a pod, privileged and hostPID." },
+	[OBSTACLE_DRIVER_SAYS_IN_USE] = { "DriverSaysInUse",
+	                                  "No process has the GPU open, but the driver says that it is in use. Look for "
+	                                  "monitors attached through /dev/nvidiactl, the fabric manager, and RDMA or "
+	                                  "dma-buf users of its memory." },
+	[OBSTACLE_MODESET] = { "ModesetHoldsGPU",
+	                       "nvidia_drm is loaded with modeset=1, and so holds every GPU inside the kernel. Run "
+	                       "'modprobe -r nvidia_drm', and put 'options nvidia_drm modeset=0' in /etc/modprobe.d." },
+	[OBSTACLE_PEERMEM] = { "NoVerdict",
+	                       "This driver does not say whether the GPU is in use, and nvidia_peermem may have its "
+	                       "memory pinned. Run 'modprobe -r nvidia_peermem'." },
+	[OBSTACLE_PERSISTENCE] = { "PersistenceModeOn",
+	                           "Persistence mode could not be turned off. Run 'nvidia-smi -i GPU -pm 0' on the "
+	                           "node, or stop nvidia-persistenced." },
+	[OBSTACLE_PASSED_THROUGH] = { "PassedThrough",
+	                              "A virtual machine may have it. Stop that, and unbind the function from vfio." },
+	[OBSTACLE_SHARED_SLOT] = { "SharedSlot",
+	                           "It would go with the GPU, so this card must be released by hand." },
+	[OBSTACLE_STEP_FAILED] = { "StepFailed",
+	                           "It is tried again; if it keeps failing, see the node's kernel log." },
+	[OBSTACLE_OTHER_PLUGIN] = { "OtherDevicePlugin",
+	                            "Another device plugin offers the GPU, so it cannot be withdrawn. Let gpusteward "
+	                            "take over first." },
+	[OBSTACLE_POD] = { "PodNotEvicted", "" },
+};
+
+static const struct {
+	const char *command, *cure;
+} usual_holders[] = {
+	{ PERSISTENCE_DAEMON,
+	  "Run 'nvidia-smi -i GPU -pm 0' on the node, or 'systemctl stop nvidia-persistenced'." },
+	{ "dcgm-exporter",
+	  "Restart or stop dcgm-exporter on this node; the GPU is hidden from it once it starts again." },
+	{ "nv-hostengine", "Run 'dcgmi set --detach-driver' on the node, or stop DCGM there." },
+	{ "nvidia-device-p", "Stop NVIDIA's device plugin on this node." },
+	{ "gpu-feature-dis", "Stop NVIDIA's feature discovery on this node." },
+	{ "nv-fabricmanage",
+	  "The fabric manager serves all of the node's GPUs. Drain the node and stop it." },
+	{ "kubelet", "An old kubelet opens GPUs for its metrics. Upgrade it, or set its feature gate "
+	             "DisableAcceleratorUsageMetrics." },
+	{ "X", NULL },
+	{ "Xorg*", NULL },
+	{ "Xwayland", NULL },
+	{ "gnome-shell", NULL },
+	{ "kwin_*", "Stop the display server ('systemctl stop display-manager'), or keep it off this GPU." },
+};
+
+const char *obstacle_reason(enum obstacle_kind kind)
+{
+	return kinds[kind].reason;
+}
+
+bool holder_yields_to_fence(const char *command)
+{
+	return streq(command, PERSISTENCE_DAEMON);
+}
+
+const char *holder_cure(const char *command, bool in_pod)
+{
+	FOR_EACH(usual, usual_holders, ARRAY_SIZE(usual_holders)) {
+		if (fnmatch(usual->command, command, 0) != 0)
+			continue;
+		while (!usual->cure) /* it shares the next one's */
+			usual++;
+		return usual->cure;
+	}
+	if (in_pod)
+		return "Delete the pod, or detach with --force, which evicts it once unless a DaemonSet owns it.";
+	return "End that process, or have it close the GPU.";
+}
+
+static struct explanation explain_holders(const struct obstacle *obstacle)
+{
+	const struct holder *first = &obstacle->holders[0];
+	char pod[sizeof(first->pod) + 16] = "", others[48] = "";
+	struct explanation explanation;
+
+	if (first->pod.name[0])
+		TEXT_FORMAT(pod, " in pod %s/%s", first->pod.namespace, first->pod.name);
+	if (obstacle->n_holders > 1)
+		TEXT_FORMAT(others, ", and by %zu more", obstacle->n_holders - 1);
+	TEXT_FORMAT(explanation.text, "It is held by %s (pid %d)%s%s. %s", first->command, first->pid, pod,
+	            others, holder_cure(first->command, first->pod.name[0]));
+	return explanation;
+}
+
+struct explanation obstacle_explain(const struct obstacle *obstacle)
+{
+	const char *advice = kinds[obstacle->kind].advice;
+	struct explanation explanation;
+
+	if (obstacle->kind == OBSTACLE_HOLDERS)
+		return explain_holders(obstacle);
+	TEXT_FORMAT(explanation.text, "%s%s%s", obstacle->detail,
+	            obstacle->detail[0] && advice[0] ? ". " : "", advice);
+	return explanation;
+}

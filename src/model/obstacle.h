@@ -1,0 +1,48 @@
+/* What is in the way of a release, and its cure. We kill no process, so every cure is the operator's. */
+#pragma once
+
+#include "model/usage.h"
+
+#define COMMAND_SIZE 16 /* the kernel cuts names at 15 characters */
+#define MAX_NAMED_HOLDERS 8
+
+struct holder {
+	int pid;
+	char command[COMMAND_SIZE];
+	struct pod_name pod; /* empty for a process of the host */
+};
+
+enum obstacle_kind {
+	OBSTACLE_NONE,
+	OBSTACLE_HOLDERS,
+	OBSTACLE_SCAN_INCOMPLETE,
+	OBSTACLE_DRIVER_SAYS_IN_USE,
+	OBSTACLE_MODESET,
+	OBSTACLE_PEERMEM, /* matters only where the driver gives no verdict */
+	OBSTACLE_PERSISTENCE,
+	OBSTACLE_PASSED_THROUGH,
+	OBSTACLE_SHARED_SLOT,
+	OBSTACLE_STEP_FAILED,
+	OBSTACLE_OTHER_PLUGIN,
+	OBSTACLE_POD, /* the controller cannot evict it */
+};
+
+struct obstacle {
+	enum obstacle_kind kind;
+	char detail[MESSAGE_SIZE - 128];
+	struct holder holders[MAX_NAMED_HOLDERS];
+	size_t n_holders; /* may be more than are named */
+};
+
+const char *obstacle_reason(enum obstacle_kind kind);
+
+struct explanation {
+	char text[MESSAGE_SIZE];
+};
+
+struct explanation obstacle_explain(const struct obstacle *obstacle);
+
+const char *holder_cure(const char *command, bool in_pod);
+
+/* Whether it lets go when persistence mode is turned off. */
+bool holder_yields_to_fence(const char *command);

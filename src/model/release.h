@@ -1,0 +1,87 @@
+/*
+ * Taking one GPU off the bus, and putting it back.
+ *
+ * The driver never refuses to give up a GPU that is in use: it waits for ever, and a `remove` waits with
+ * the lock that all PCI hot-plug needs. So nothing is unbound before every check has passed, and nothing
+ * is removed before it is unbound. Each step is saved before it runs, and may be run twice.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "model/obstacle.h"
+#include "model/requests.h"
+
+struct gpu;
+
+enum release_step {
+	STEP_NONE,
+	STEP_FENCE,  /* persistence mode off, and the driver's drain state on, which keeps new users away */
+	STEP_CHECK,  /* the holder scan, and the driver's own verdict */
+	STEP_UNBIND, /* the holder scan once more, and at once the unbind */
+	STEP_REMOVE,
+	STEP_POWER_OFF,
+	STEP_DONE,
+	STEP_RESTORE, /* the detach was cancelled */
+};
+
+/* What we may have changed, and so must change back. Each is set before the step that changes it. */
+struct release_marks {
+	bool persistence, drain_state, unbound, removed, powered_off;
+};
+
+struct release {
+	/* In the state file. */
+	enum release_step step; /* the next, or the one under way */
+	struct release_marks marks;
+	char token[TOKEN_SIZE];
+	bool returned;  /* a rescan brought it back while its owner believed it safe to pull */
+	bool unplugged; /* it was seen to be absent, which ends the matter */
+
+	uint64_t job; /* of the child that is at it, even past its deadline; 0 if none */
+	bool stuck, restored, fence_tried;
+	struct obstacle obstacle;
+	unsigned attempts;
+	usec_t retry_at;
+};
+
+enum step_result {
+	RESULT_UNFINISHED, /* the child died, or missed its deadline */
+	RESULT_DONE,
+	RESULT_BLOCKED,
+	RESULT_STILL_UNBINDING, /* an earlier unbind has not returned */
+	RESULT_BOUND_AGAIN,
+};
+
+struct step_report {
+	enum step_result result;
+	struct obstacle obstacle;
+	bool in_kernel; /* a write to sysfs had begun and not returned */
+	bool was_persistent, was_draining;
+};
+
+extern const char *const release_step_names[STEP_RESTORE + 1];
+
+/*
+ * Moves to the step that the GPU's intent and presence call for, and sets its marks. Returns when that
+ * step should run, or NEVER. The inventory must reflect every step so far.
+ */
+usec_t release_advance(struct gpu *gpu, usec_t now);
+
+/* The step's child has ended or missed its deadline. `failure` says how, if the report is unfinished. */
+void release_conclude(struct release *release, const struct step_report *report, const char *failure,
+                      usec_t now);
+
+/* What a look for holders found, or that it did not finish. */
+struct obstacle step_report_obstacle(const struct step_report *report, const char *failure);
+
+/* Makes a release from the state file safe to go on with: what was checked before is checked again. */
+void release_resume(struct release *release);
+
+/*
+ * From when the GPU's pods should be evicted, or NEVER. Not before it is withdrawn, or their successors
+ * could get it. Config space also reads all ones during a reset, so a loss must last `patience`.
+ */
+usec_t release_evict_at(const struct gpu *gpu, bool pod_holds_it, usec_t patience);
+
+/* A rescan of ours has finished and been surveyed. Returns whether it brought back a detached GPU. */
+bool release_note_rescan(struct inventory *inventory, usec_t now);

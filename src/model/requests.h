@@ -1,0 +1,40 @@
+/* What the operator asks of a node's GPUs, from the spec of its GPUNode. */
+#pragma once
+
+#include "model/survey.h"
+
+#define TOKEN_SIZE 64
+
+struct inventory;
+
+/* kubectl drain's flags. */
+struct drain_options {
+	bool force, delete_emptydir_data;
+	int64_t grace_period; /* in seconds; negative for the pod's own */
+};
+
+struct request {
+	char gpu[GPU_ID_SIZE]; /* a UUID, or an address for whichever GPU is there */
+	bool cordoned;
+	char dry_run[TOKEN_SIZE];
+
+	bool detach;
+	char token[TOKEN_SIZE];
+	bool power_off;
+	struct drain_options drain;
+	bool spent; /* the GPU was seen to be gone, so its next arrival is offered like any other */
+};
+
+struct requests {
+	struct request items[2 * MAX_GPUS];
+	size_t count;
+	char rescan[TOKEN_SIZE];
+};
+
+struct request *requests_find(const struct requests *requests, const char *gpu); /* or NULL */
+
+/* Takes over a newer spec. A detach that is spent stays so while its token is the same. */
+void requests_replace(struct requests *requests, const struct requests *newer);
+
+/* Marks the detaches that are spent, and sets the `intent` of every GPU. */
+void requests_apply(struct requests *requests, struct inventory *inventory);

@@ -1,0 +1,282 @@
+"""The controller: whom it evicts, whom it spares, and who leads."""
+
+import os
+import signal
+
+from harness import LEASE, paused
+
+from gpulab import wait_for
+from scenes.product import GPUNODES
+from scenes.workload import PODS, container
+
+BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
+DAEMONSETS = "/apis/apps/v1/namespaces/default/daemonsets"
+SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+
+
+def holding_without_asking():
+    """A privileged container has every GPU's node. This one borrows the host's libraries, too."""
+    libraries = {"name": "libraries", "mountPath": "/usr/local/nvidia/lib64"}
+    main = container("main", 1) | {
+        "resources": {},
+        "securityContext": {"privileged": True},
+        "volumeMounts": [libraries],
+    }
+    directory = f"/usr/lib/{os.uname().machine}-linux-gnu"
+    return {"containers": [main], "volumes": [{"name": "libraries", "hostPath": {"path": directory}}]}
+
+
+def test_a_disruption_budget_is_honoured_across_a_controller_restart(host, controller):
+    host.start_service()
+    (gpu,) = host.ready_gpus(1)
+    trainer = host.deployment("trainer")
+    pod = trainer.pod().await_running()
+    budget = {"minAvailable": 1, "selector": {"matchLabels": trainer.labels}}
+    host.cluster.api.create(BUDGETS, {"metadata": {"name": "keep-training"}, "spec": budget})
+    host.gpu_of(pod)
+    assert f"would evict pod default/{pod.name}" in host.command("detach", gpu.uuid, "--dry-run")
+
+    detach = host.begin("detach", gpu.uuid, "--force")
+
+    assert pod.name in detach.await_output("The disruption budget keep-training")
+    controller.restart()
+    controller.commands[-1].await_output("leading")
+    assert not pod.is_evicted()
+    host.cluster.api.delete(f"{BUDGETS}/keep-training")
+    assert "safe to unplug" in detach.finish()
+    wait_for("the controller to tidy up", lambda: not host.status().get("drains"))
+
+
+def test_bare_pods_and_emptydirs_take_kubectls_flags(host, controller):
+    host.start_service()
+    (gpu,) = host.ready_gpus(1)
+    stubborn = container("main", 1, ["sleep", "9999"])
+    spec = {
+        "containers": [stubborn],
+        "volumes": [{"name": "scratch", "emptyDir": {}}],
+        "terminationGracePeriodSeconds": 9999,
+    }
+    pod = host.pod("bare", spec=spec).await_running()
+    host.gpu_of(pod)
+
+    assert "detach with --force" in host.command("detach", gpu.uuid, status=1)
+    assert "--delete-emptydir-data" in host.command("detach", gpu.uuid, "--force", status=1)
+    assert host.spec() == {}
+    host.ask(gpu, detach={"token": "by hand"})
+    assert "has no controller" in host.await_gpu(gpu, "Blocked", "PodNotEvicted")["message"]
+    assert not pod.is_evicted()
+
+    host.command("detach", gpu.uuid, "--force", "--delete-emptydir-data", "--grace-period=1")
+
+
+def test_init_containers_sidecars_and_unstarted_pods_count(host, controller):
+    host.start_service()
+    host.ready_gpus(3)
+    sidecar = container("sidecar", 1) | {"restartPolicy": "Always"}
+    missing_volume = [{"name": "missing", "configMap": {"name": "missing"}}]
+    unstartable = container("main", 1) | {"volumeMounts": [{"name": "missing", "mountPath": "/missing"}]}
+    pods = [
+        host.pod("init", gpus=0, init_gpus=1).await_running(),
+        host.pod("sidecar", gpus=0, spec={"initContainers": [sidecar]}).await_running(),
+        host.pod("unstarted", spec={"containers": [unstartable], "volumes": missing_volume}),
+    ]
+    bystander = host.pod("bystander", gpus=0).await_running()
+    for pod in pods:
+        host.gpu_of(pod)
+
+    output = host.command("detach", "--all", "--force")
+
+    assert all(pod.is_evicted() and pod.name in output for pod in pods)
+    assert not bystander.is_evicted()
+
+
+def test_a_pod_that_was_sent_just_before_the_withdrawal_is_admitted_and_then_evicted(host, controller):
+    host.start_service()
+    (gpu,) = host.ready_gpus(1)
+    host.await_count(1, 1)
+
+    with paused(host.service.pid):
+        host.ask(gpu, detach={"force": True})
+        pod = host.pod("latecomer")
+        wait_for("it to be scheduled", pod.node_name)
+
+    host.await_gpu(gpu, "Detached")
+    assert pod.is_evicted() and "GPUEvicted" in pod.events()
+    assert "Pod admission denied" not in host.node.kubelet_log.read_text()
+    assert "Insufficient nvidia.com/gpu" in host.pod("too-late").await_unschedulable()
+
+
+def test_a_pod_that_merely_holds_the_gpu_is_named_and_evicted_once_by_force(host, controller):
+    host.start_service()
+    (gpu,) = host.ready_gpus(1)
+    snoop = host.deployment("snoop", spec=holding_without_asking())
+    first = snoop.pod().await_running()
+    assert "gpus=1" in first.logs()
+    anchor = host.gpus.hold(gpu, name="anchor")
+
+    host.begin("detach", gpu.uuid).await_output(f"in pod default/{first.name}")
+    assert not first.is_evicted()
+    host.begin("detach", gpu.uuid, "--force")
+
+    second = snoop.pod(after=first).await_running()
+    os.kill(anchor, signal.SIGKILL)
+
+    def only_holder_is_the_successor():
+        holders = host.gpu(gpu)["detach"].get("holders", [])
+        return [each.get("pod", {}).get("uid") for each in holders] == [second.uid]
+
+    wait_for("the successor to block the detach", only_holder_is_the_successor)
+    controller.restart()
+    # A controller that has tended another request since has had its chance at this one.
+    (other,) = host.ready_gpus(1)
+    host.gpu_of(host.pod("other").await_running())
+    host.command("detach", other.uuid, "--force")
+    assert not second.is_evicted()
+
+
+def test_a_daemonsets_pod_is_never_evicted(host, controller, request):
+    host.start_service()
+    (gpu,) = host.ready_gpus(1)
+    labels = {"app": "monitor"}
+    spec = holding_without_asking() | {"nodeSelector": {"kubernetes.io/hostname": host.name}}
+    template = {"metadata": {"labels": labels}, "spec": spec}
+    api = host.cluster.api
+    api.create(
+        DAEMONSETS,
+        {
+            "metadata": {"name": "monitor"},
+            "spec": {"selector": {"matchLabels": labels}, "template": template},
+        },
+    )
+    request.addfinalizer(lambda: api.delete(f"{DAEMONSETS}/monitor"))
+    wait_for("it to hold the GPU", lambda: host.node.processes("cuda-check"))
+    wait_for(
+        "it to be seen",
+        lambda: "belongs to a DaemonSet" in host.begin("detach", gpu.uuid, "--dry-run", "--force").wait(),
+    )
+
+    host.ask(gpu, detach={"force": True, "deleteEmptyDirData": True})
+
+    wait_for(
+        "the controller's refusal",
+        lambda: "DaemonSet" in host.status().get("drains", {}).get(gpu.uuid, {}).get("blocked", ""),
+    )
+    (pod,) = api.list(PODS, labelSelector="app=monitor")
+    assert "deletionTimestamp" not in pod["metadata"]
+
+
+def test_a_gpunode_cannot_get_another_nodes_pod_evicted(host, controller):
+    victim = host.pod("victim", gpus=0).await_running()
+    api, path = host.cluster.api, f"{GPUNODES}/forged"
+    api.create(
+        GPUNODES, {"apiVersion": "gpusteward.io/v1alpha1", "kind": "GPUNode", "metadata": {"name": "forged"}}
+    )
+    pods = [{"namespace": "default", "name": victim.name, "uid": victim.uid}]
+    gpu = {"id": "GPU-1", "address": "0000:01:00.0", "phase": "Lost", "evict": "Lost", "pods": pods}
+
+    api.patch(
+        f"{path}/status", {"status": {"gpus": [gpu], "drains": {"GPU-1": {"blocked": "to be cleared"}}}}
+    )
+
+    wait_for("the controller to deal with it", lambda: not api.get(path)["status"]["drains"])
+    assert not victim.is_evicted()
+    api.delete(path)
+
+
+def test_a_lost_gpus_pod_is_told_and_then_evicted_and_no_pod_is_rejected(host, controller):
+    host.start_service("--evict-lost-after=2s", "--scan-interval=200ms")
+    host.ready_gpus(3)
+    deployments = [host.deployment(name) for name in ("silent", "announced")]
+    pods = [each.pod().await_running() for each in deployments]
+    keeper = host.pod("keeper", spec={"volumes": [{"name": "checkpoints", "emptyDir": {}}]}).await_running()
+    silent, announced, kept = map(host.gpu_of, [*pods, keeper])
+
+    host.gpus.pull(silent, surprise=True)
+    host.gpus.pull(announced)
+    host.gpus.pull(kept)
+
+    host.await_gpu(silent, "Lost", "NotResponding")
+    for deployment, pod in zip(deployments, pods, strict=True):
+        deployment.pod(after=pod).await_unschedulable()
+        wait_for("both Events", lambda pod=pod: pod.events() == ["GPULost", "GPUEvicted"])
+    wait_for("the controller to spare the files", lambda: "emptyDir" in host.command("status"))
+    assert not keeper.is_evicted()
+    assert "Pod admission denied" not in host.node.kubelet_log.read_text()
+    assert "safe to unplug" in host.command("detach", silent.uuid)
+
+
+def test_a_brief_all_ones_read_withdraws_the_gpu_and_evicts_nothing(host, controller):
+    host.start_service("--scan-interval=200ms")
+    (gpu,) = host.ready_gpus(1)
+    pod = host.deployment("trainer").pod().await_running()
+    host.gpu_of(pod)
+
+    host.gpus.blank(gpu)
+    assert "evict" not in host.await_gpu(gpu, "Lost", "NotResponding")
+    host.await_count(1, 0)
+    host.gpus.blank(gpu, False)
+
+    host.await_count(1, 1)
+    assert not pod.is_evicted() and "GPUEvicted" not in pod.events()
+
+
+def test_evicting_a_lost_gpus_pods_can_be_turned_off(host, controller):
+    controller.restart("--evict-lost=false")
+    host.start_service("--evict-lost-after=0")
+    host.ready_gpus(2)
+    spared, evicted = (host.pod(name).await_running() for name in ("spared", "evicted"))
+    lost, detached = host.gpu_of(spared), host.gpu_of(evicted)
+
+    host.gpus.pull(lost)
+    wait_for("the agent to ask", lambda: host.gpu(lost).get("evict"))
+    host.command("detach", detached.uuid, "--force")
+
+    assert not spared.is_evicted()
+
+
+def test_an_autoscaled_node_is_protected_until_it_has_its_gpus_again(host, controller):
+    def annotations():
+        return host.cluster.api.get(f"/api/v1/nodes/{host.name}")["metadata"]["annotations"]
+
+    host.cluster.kubectl("label", "node", host.name, "cluster-api/accelerator=p6000")
+    host.start_service()
+    gpu, _ = host.ready_gpus(2, slot=True)
+    before = annotations()
+
+    assert "warning: " + host.name + " is in an autoscaled group" in host.command("detach", gpu.uuid)
+
+    wait_for("the protection", lambda: annotations().get(SCALE_DOWN_DISABLED) == "true")
+    host.gpus.pull(gpu)
+    host.await_gpu(gpu, "Detached", "Unplugged")
+    controller.restart()
+    controller.commands[-1].await_output("leading")
+    assert SCALE_DOWN_DISABLED in annotations()
+    (replacement,) = host.ready_gpus(1)
+    wait_for("it to end", lambda: annotations() == before)
+
+    host.cluster.kubectl("annotate", "node", host.name, f"{SCALE_DOWN_DISABLED}=true")
+    host.command("detach", replacement.uuid)
+    wait_for("the guard", lambda: "scaleDownGuard" in host.status())
+    host.command("attach", replacement.uuid)
+    wait_for("the guard to end", lambda: "scaleDownGuard" not in host.status())
+    assert annotations() == before | {SCALE_DOWN_DISABLED: "true"}
+
+
+def test_one_controller_leads_and_another_takes_over(cluster, controller):
+    def holder():
+        return cluster.api.get(LEASE)["spec"].get("holderIdentity")
+
+    first = controller.commands[0]
+    first.await_output("leading")
+    second = controller.start(identity="second")
+
+    with paused(first.process.pid):
+        assert holder() == "first"
+        second.await_output("leading")
+    first.await_output("no longer the leader")
+    assert holder() == "second"
+
+    second.process.terminate()
+    second.finish()
+    wait_for("the Lease to be handed back", lambda: holder() == "first")
+    controller.commands.reverse()
