@@ -1,4 +1,4 @@
-"""`make bench`: hot-plug delay, memory and idle CPU with 8 simulated GPUs. See docs/performance.md."""
+"""`make bench`: delays, memory and idle CPU with 8 simulated GPUs. See docs/performance.md."""
 
 import argparse
 import os
@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import usage
+from detach import DESCRIPTORS, detach_idle, scan_busy_host
 from hotplug import GPUS, plug_and_restart, plug_and_run
 
 from gpulab import Cluster, Node, wait_for
@@ -76,6 +77,14 @@ def spread(delays: list[float]) -> str:
     return f"{median:.0f} ms ({low:.0f} to {high:.0f}, {len(delays)} runs)"
 
 
+def measure_detach(report: Report, node: Node) -> None:
+    delays = detach_idle(node, 20)
+    report.add("detach of an idle GPU", spread(delays), "at most 1000", max(delays) <= 1)
+    scans, answers = scan_busy_host(node, 10)
+    report.add(f"holder scan, {DESCRIPTORS} fds", spread(scans), "at most 1000", max(scans) <= 1)
+    report.add("  the plugin's answers meanwhile", spread(answers))
+
+
 def measure_idle(report: Report, agent: int, others: dict[str, int], seconds: float) -> None:
     def readings() -> list[float]:
         return [
@@ -136,7 +145,8 @@ def main() -> int:
     arguments = parse_arguments()
     report = Report()
     with Cluster() as cluster:
-        install(cluster, "agent.nodeSelector.plugin=ours")
+        # Nothing here is evicted, and the agent is easier to find without a controller beside it.
+        install(cluster, "agent.nodeSelector.plugin=ours", "controller.replicas=0")
         node = add_gpu_node(cluster, "ours", [])
         View(cluster, node).await_count(GPUS - 1, GPUS - 1)
 
@@ -157,8 +167,11 @@ def main() -> int:
             others = peer.settle()
             View(cluster, peer.node).await_count(GPUS, GPUS)
 
-        print(f"Idling for {arguments.idle_seconds:g} s...", flush=True)
+        print("Detaching...", flush=True)
         View(cluster, node).await_gpu(node.gpus.plug(), "Ready")
+        measure_detach(report, node)
+
+        print(f"Idling for {arguments.idle_seconds:g} s...", flush=True)
         measure_idle(report, node.processes(BINARY.name)[0], others, arguments.idle_seconds)
         measure_probe(report, node)
 

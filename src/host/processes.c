@@ -34,6 +34,21 @@ void process_pod_uid(pid_t pid, char *uid, size_t size)
 
 	file_read_value(path_format("/proc/%d/cgroup", pid).text, cgroups, sizeof(cgroups));
 	process_parse_pod_uid(cgroups, uid, size);
+	if (uid[0])
+		return;
+
+	/* A kubelet that makes no cgroups for pods still mounts a file of the pod's into each container. */
+	CLEANUP(fclosep) FILE *mounts = fopen(path_format("/proc/%d/mountinfo", pid).text, "re");
+	CLEANUP(freep) char *line = NULL;
+	size_t capacity = 0;
+
+	while (mounts && !uid[0] && getline(&line, &capacity, mounts) > 0) {
+		const char *pod = strstr(line, "/pods/");
+
+		if (pod && strstr(pod, "/etc-hosts /etc/hosts "))
+			text_format(uid, size, "%.*s", (int)strcspn(pod + strlen("/pods/"), "/"),
+			            pod + strlen("/pods/"));
+	}
 }
 
 void process_parse_pod_uid(const char *cgroups, char *uid, size_t size)

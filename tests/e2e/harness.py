@@ -60,13 +60,8 @@ class Command:
         wait_for(f"the command to print '{text}'", printed, timeout=60)
         return self.output()
 
-    def wait(self):
-        self.process.wait(scaled(90))
-        return self.output()
-
     def finish(self, status=0):
-        output = self.wait()
-        assert self.process.returncode == status, output
+        assert self.process.wait(scaled(90)) == status, self.output()
         assert "Sanitizer" not in self.output()
         return self.output()
 

@@ -298,7 +298,7 @@ def test_a_gpu_of_another_vendor_is_offered_and_detached_through_drm(host, contr
         "unset",
     ]
     assert [each["id"] for each in host.status()["gpus"]] == [nvidia.uuid, amd.address]
-    holder = host.gpus.hold(amd)
+    holder = host.gpus.hold(amd, name="holder")
     detach = host.begin("detach", amd.address)
     detach.await_output("It is held by holder")
     os.kill(holder, signal.SIGKILL)

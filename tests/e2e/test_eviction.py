@@ -7,7 +7,7 @@ from harness import LEASE, paused
 
 from gpulab import wait_for
 from scenes.product import GPUNODES
-from scenes.workload import PODS, container
+from scenes.workload import PODS, Pod, container
 
 BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
 DAEMONSETS = "/apis/apps/v1/namespaces/default/daemonsets"
@@ -149,11 +149,10 @@ def test_a_daemonsets_pod_is_never_evicted(host, controller, request):
         },
     )
     request.addfinalizer(lambda: api.delete(f"{DAEMONSETS}/monitor"))
-    wait_for("it to hold the GPU", lambda: host.node.processes("cuda-check"))
-    wait_for(
-        "it to be seen",
-        lambda: "belongs to a DaemonSet" in host.begin("detach", gpu.uuid, "--dry-run", "--force").wait(),
-    )
+    (created,) = wait_for("its pod", lambda: api.list(PODS, labelSelector="app=monitor"))
+    pod = Pod(host.cluster, created)
+    assert "gpus=1" in pod.await_running().logs()
+    assert "belongs to a DaemonSet" in host.command("detach", gpu.uuid, "--dry-run", "--force", status=1)
 
     host.ask(gpu, detach={"force": True, "deleteEmptyDirData": True})
 
@@ -161,8 +160,7 @@ def test_a_daemonsets_pod_is_never_evicted(host, controller, request):
         "the controller's refusal",
         lambda: "DaemonSet" in host.status().get("drains", {}).get(gpu.uuid, {}).get("blocked", ""),
     )
-    (pod,) = api.list(PODS, labelSelector="app=monitor")
-    assert "deletionTimestamp" not in pod["metadata"]
+    assert not pod.is_evicted()
 
 
 def test_a_gpunode_cannot_get_another_nodes_pod_evicted(host, controller):
