@@ -48,8 +48,7 @@ unit-test: sanitized-build
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 meson test -C build-asan --print-errorlogs
 
 test: unit-test lab-setup
-	$(IN_LAB) $(PYTHON) -m pytest tests/client tests/sim
-	$(IN_LAB) $(PYTHON) -m pytest tests/e2e
+	scripts/lab-tests.sh
 
 lint:
 	@scripts/setup.sh build lint lab
