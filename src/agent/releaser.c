@@ -72,6 +72,9 @@ static void conclude_step(const struct task *task, const struct step_report *rep
 	          "%s: step %s %s after %lld ms", gpu->pci.address, release_step_names[gpu->release.step],
 	          report->result == RESULT_DONE ? "done" : "not done",
 	          (long long)((now - task->started_at) / MSEC));
+	if (report->had_no_verdict && report->result == RESULT_DONE)
+		log_warning("%s: the driver does not say whether it is in use; going by the holder scan",
+		            gpu->pci.address);
 	release_conclude(&gpu->release, report, failure, now);
 }
 

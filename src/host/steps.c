@@ -62,7 +62,7 @@ static void check(struct step *step)
 {
 	look_for_holders(step);
 	if (!is_blocked(step) && nvidia_has_it(step))
-		step->report->obstacle.kind = nvidia_ask_verdict(step->request);
+		nvidia_ask_verdict(step->request, step->report);
 }
 
 /* The drain state does not keep everybody out, so as little time as possible may pass after a scan. */

@@ -56,7 +56,7 @@ struct step_report {
 	enum step_result result;
 	struct obstacle obstacle;
 	bool in_kernel; /* a write to sysfs had begun and not returned */
-	bool was_persistent, was_draining;
+	bool was_persistent, was_draining, had_no_verdict;
 };
 
 extern const char *const release_step_names[STEP_RESTORE + 1];

@@ -55,8 +55,8 @@ def test_trying_a_hung_gpu_again_does_not_hold_up_a_new_one(host):
     host.start_service("--probe-timeout=200ms")
     host.await_gpu(hung, "Unhealthy", "ProbeTimedOut")
     host.stop_service()
+    wait_for("its probe to have gone", lambda: not host.gpus.get(hung).holders)
     host.start_service("--probe-timeout=10m")
-    host.await_plugin("Serving")
     wait_for("the probe to hang again", lambda: host.gpus.get(hung).holders)
 
     host.ready_gpus(1)

@@ -1,7 +1,5 @@
 #include "host/nvidia/control.h"
 
-#include <errno.h>
-
 #include "base/file.h"
 #include "base/text.h"
 #include "host/chroot.h"
@@ -28,31 +26,47 @@ static struct nvml_pci describe(const struct pci_gpu *gpu)
 	return pci;
 }
 
-/* Every other GPU is hidden, so that none of them can hang us. The drain calls need not open this one. */
-static int begin(struct session *session, const struct step_request *request, bool open_gpu,
-                 struct error *err)
+/* Its owner may pull a GPU that came back at any moment, and a lost one would only hang us. */
+static bool may_open(const struct gpu *gpu)
+{
+	return !gpu->release.returned && !gpu->pci.unresponsive;
+}
+
+/* With the last GPU draining or hidden, NVML sees none. */
+static bool start_nvml(const struct nvml *nvml)
+{
+	enum nvml_code code =
+		nvml->init_with_flags ? nvml->init_with_flags(NVML_NO_GPUS_IS_FINE) : nvml->init();
+
+	job_progress();
+	return code == NVML_OK;
+}
+
+/*
+ * Returns whether NVML is ready. A driver that does not work is not an obstacle, or its GPU could never be
+ * taken out; trouble of our own is. Every other GPU is hidden, so that none of them can hang us.
+ */
+static bool begin(struct session *session, const struct step_request *request, bool open_gpu,
+                  struct step_report *report)
 {
 	const struct driver *driver = request->driver;
 	struct gpu_details details = { .minor = -1 };
+	struct error err;
 
 	*session = (struct session){ .request = request, .pci = describe(&request->gpu->pci) };
 	if (driver->kind == DRIVER_NONE)
-		return error_set(err, -ENOENT, "the driver's libraries are missing");
+		return false;
 	open_gpu = open_gpu &&
 	           nvidia_read_information(request->host_root, request->gpu->pci.address, &details) &&
-	           nvidia_make_gpu_node(request->host_root, driver, details.minor, err) == 0;
+	           nvidia_make_gpu_node(request->host_root, driver, details.minor, &err) == 0;
 
-	int r = nvidia_enter_dev(request->host_root, driver, &details.minor, open_gpu, false, err);
-	if (r == 0)
-		r = nvml_load(path_under(request->host_root, driver->nvml).text, &session->nvml, err);
-	if (r < 0)
-		return r;
-	enum nvml_code code = session->nvml.init();
-	job_progress();
-	if (code != NVML_OK)
-		return error_set(err, -EIO, "%s",
-		                 nvml_describe(&session->nvml, "NVML's initialisation", code).text);
-	return 0;
+	if (nvidia_enter_dev(request->host_root, driver, &details.minor, open_gpu, false, &err) < 0) {
+		report->obstacle.kind = OBSTACLE_STEP_FAILED;
+		TEXT_FORMAT(report->obstacle.detail, "The driver cannot be asked: %s", err.text);
+		return false;
+	}
+	return nvml_load(path_under(request->host_root, driver->nvml).text, &session->nvml, &err) == 0 &&
+	       start_nvml(&session->nvml);
 }
 
 static bool is_draining(struct session *session)
@@ -101,16 +115,13 @@ static bool switch_persistence(struct session *session, enum nvml_switch mode)
 
 void nvidia_fence(const struct step_request *request, struct step_report *report)
 {
-	/* Its owner may pull a GPU that came back at any moment, and a lost one would only hang us. */
-	bool may_open = !request->gpu->release.returned && !request->gpu->pci.unresponsive;
 	struct session session;
-	struct error ignored;
 
-	if (begin(&session, request, may_open, &ignored) < 0)
+	if (!begin(&session, request, may_open(request->gpu), report))
 		return;
 	report->was_draining = is_draining(&session);
 	if (!report->was_draining) {
-		if (may_open)
+		if (may_open(request->gpu))
 			report->was_persistent = switch_persistence(&session, NVML_OFF);
 		if (session.nvml.set_drain && session.nvml.set_drain(&session.pci, NVML_ON) == NVML_IN_USE &&
 		    !request->gpu->pci.unresponsive)
@@ -119,25 +130,24 @@ void nvidia_fence(const struct step_request *request, struct step_report *report
 	session.nvml.shutdown();
 }
 
-enum obstacle_kind nvidia_ask_verdict(const struct step_request *request)
+void nvidia_ask_verdict(const struct step_request *request, struct step_report *report)
 {
 	enum nvml_code verdict = NVML_FUNCTION_NOT_FOUND;
 	struct session session;
-	struct error ignored;
 
-	if (begin(&session, request, false, &ignored) == 0) {
+	if (begin(&session, request, may_open(request->gpu), report)) {
 		/* With both states kept, this takes nothing off the bus. It only fails if the GPU is in use.
 		 */
 		if (session.nvml.remove)
 			verdict = session.nvml.remove(&session.pci, NVML_KEEP_GPU, NVML_KEEP_LINK);
 		session.nvml.shutdown();
 	}
+	report->had_no_verdict = verdict != NVML_OK && verdict != NVML_IN_USE;
 	if (verdict == NVML_IN_USE)
-		return OBSTACLE_DRIVER_SAYS_IN_USE;
-	if (verdict != NVML_OK &&
-	    path_exists(path_under(request->host_root, "/sys/module/nvidia_peermem").text))
-		return OBSTACLE_PEERMEM;
-	return OBSTACLE_NONE;
+		report->obstacle.kind = OBSTACLE_DRIVER_SAYS_IN_USE;
+	else if (report->had_no_verdict &&
+	         path_exists(path_under(request->host_root, "/sys/module/nvidia_peermem").text))
+		report->obstacle.kind = OBSTACLE_PEERMEM;
 }
 
 void nvidia_restore(const struct step_request *request, struct step_report *report)
@@ -145,10 +155,8 @@ void nvidia_restore(const struct step_request *request, struct step_report *repo
 	const struct release_marks *marks = &request->gpu->release.marks;
 	enum nvml_code code = NVML_OK;
 	struct session session;
-	struct error ignored; /* a driver that we cannot reach could not be fenced either, or fails the next
-	                         probe */
 
-	if (begin(&session, request, marks->persistence, &ignored) < 0)
+	if (!begin(&session, request, marks->persistence, report))
 		return;
 	if (marks->drain_state && is_draining(&session) && session.nvml.set_drain)
 		code = session.nvml.set_drain(&session.pci, NVML_OFF);
@@ -160,7 +168,7 @@ void nvidia_restore(const struct step_request *request, struct step_report *repo
 	session.nvml.shutdown();
 
 	/* NVML shows the GPU only if it was not draining when NVML started. */
-	if (code == NVML_OK && marks->persistence && session.nvml.init() == NVML_OK) {
+	if (code == NVML_OK && marks->persistence && start_nvml(&session.nvml)) {
 		switch_persistence(&session, NVML_ON);
 		session.nvml.shutdown();
 	}

@@ -7,7 +7,7 @@
 void nvidia_fence(const struct step_request *request, struct step_report *report);
 
 /* Asks whether the GPU has users that no process shows. */
-enum obstacle_kind nvidia_ask_verdict(const struct step_request *request);
+void nvidia_ask_verdict(const struct step_request *request, struct step_report *report);
 
 /* Undoes nvidia_fence, as far as the GPU's marks say. */
 void nvidia_restore(const struct step_request *request, struct step_report *report);

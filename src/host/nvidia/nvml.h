@@ -21,6 +21,7 @@ enum nvml_switch {
 	NVML_ON = 1,
 };
 
+#define NVML_NO_GPUS_IS_FINE 1U
 #define NVML_TEXT_SIZE 96 /* for a UUID or a name */
 
 struct nvml_device;

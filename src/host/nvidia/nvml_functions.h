@@ -9,6 +9,7 @@
 	X(true, shutdown, nvmlShutdown, enum nvml_code, (void)) \
 	X(true, find, nvmlDeviceGetHandleByPciBusId_v2, enum nvml_code, (const char *, struct nvml_device **)) \
 	X(true, get_uuid, nvmlDeviceGetUUID, enum nvml_code, (struct nvml_device *, char *, unsigned)) \
+	X(false, init_with_flags, nvmlInitWithFlags, enum nvml_code, (unsigned)) \
 	X(false, get_name, nvmlDeviceGetName, enum nvml_code, (struct nvml_device *, char *, unsigned)) \
 	X(false, get_memory, nvmlDeviceGetMemoryInfo, enum nvml_code, \
 	  (struct nvml_device *, struct nvml_memory *)) \
