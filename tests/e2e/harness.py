@@ -14,6 +14,7 @@ from scenes.workload import Deployment, Pod
 CHART_LABEL = "agent"
 LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/gpusteward-controller"
 PLUGIN_DIR = "/var/lib/kubelet/device-plugins"
+SOCKET = f"{PLUGIN_DIR}/gpusteward-nvidia.com-gpu.sock"
 SANITIZED = Path(__file__).resolve().parents[2] / os.environ.get("GPUSTEWARD_TEST_BUILD", "build-asan")
 SANITIZER_OPTIONS = {"UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
 
@@ -208,6 +209,16 @@ class Host(View):
             )
 
         return self.gpus.get(wait_for(f"{pod.name} to show in the status", uuid))
+
+    def await_unread_allocate(self, gpu):
+        """While the agent is paused."""
+
+        def is_waiting():
+            # An accepted socket belongs to the network namespace of whoever connected.
+            sockets = self.node.run(["ss", "-xH"]).stdout.splitlines()
+            return any(SOCKET in line and int(line.split()[2]) > len(gpu.uuid) for line in sockets)
+
+        wait_for("the kubelet to call Allocate", is_waiting)
 
     def checkpoint(self):
         with suppress(FileNotFoundError):

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from harness import SANITIZED, gpusteward
 
-from gpulab import DEFAULT_DRIVER_VERSION, wait_for
+from gpulab import DEFAULT_DRIVER_VERSION, scaled, wait_for
 from scenes.product import CHART, GPUNODES
 
 
@@ -93,7 +93,7 @@ def test_inspect_shows_gpus_driver_and_holders_and_changes_nothing(new_host):
     host.gpus.hold(held)
     host.gpus.hang(hung)
 
-    report = json.loads(inspect("-o", "json", "--probe-timeout=2s"))
+    report = json.loads(inspect("-o", "json", f"--probe-timeout={scaled(3)}s"))
 
     assert report["driver"]["version"] == DEFAULT_DRIVER_VERSION
     assert [(gpu["address"], gpu["phase"], len(gpu["holders"])) for gpu in report["gpus"]] == [

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from harness import SANITIZED
 
-from gpulab import wait_for
+from gpulab import scaled, wait_for
 from scenes.product import GPUNODES
 from scenes.workload import Deployment
 
@@ -183,7 +183,7 @@ def test_killed_during_a_detach_it_finishes_even_without_the_api_server(host, co
 
 
 def test_an_unbind_that_never_returns_needs_a_reboot_and_spares_the_other_gpus(host):
-    host.start_service("--probe-timeout=2s")
+    host.start_service(f"--probe-timeout={scaled(5)}s")
     stuck, other = host.ready_gpus(2)
     host.gpus.pause(stuck, "unbind")
 

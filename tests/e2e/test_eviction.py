@@ -98,7 +98,7 @@ def test_a_pod_that_was_sent_just_before_the_withdrawal_is_admitted_and_then_evi
     with paused(host.service.pid):
         host.ask(gpu, detach={"force": True})
         pod = host.pod("latecomer")
-        wait_for("it to be scheduled", pod.node_name)
+        host.await_unread_allocate(gpu)
 
     host.await_gpu(gpu, "Detached")
     assert pod.is_evicted() and "GPUEvicted" in pod.events()

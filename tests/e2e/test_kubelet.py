@@ -7,13 +7,11 @@ import sys
 import time
 from pathlib import Path
 
-from harness import PLUGIN_DIR, paused
+from harness import PLUGIN_DIR, SOCKET, paused
 from wire import field
 
 from gpulab import wait_for
 from scenes.product import RESOURCE
-
-SOCKET = f"{PLUGIN_DIR}/gpusteward-nvidia.com-gpu.sock"
 
 
 def call(host, method, request):
@@ -92,14 +90,9 @@ def test_a_gpu_pulled_during_allocate_does_not_crash_the_kubelet(host):
     host.await_count(1, 1)
     kubelet = host.node.kubelet_pid
 
-    def allocate_is_waiting():
-        # An accepted socket belongs to the network namespace of whoever connected.
-        sockets = host.node.run(["ss", "-xH"]).stdout
-        return any(SOCKET in line and int(line.split()[2]) > len(gpu.uuid) for line in sockets.splitlines())
-
     with paused(host.agent_pid()):
         pod = host.pod("victim")
-        wait_for("the kubelet to call Allocate", allocate_is_waiting)
+        host.await_unread_allocate(gpu)
         os.kill(kubelet, signal.SIGSTOP)
         host.gpus.pull(gpu)
     # The kubelet will find the grant and every later list waiting for it at once.
