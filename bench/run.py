@@ -82,7 +82,7 @@ def measure_detach(report: Report, node: Node) -> None:
     report.add("detach of an idle GPU", spread(delays), "at most 1000", max(delays) <= 1)
     scans, answers = scan_busy_host(node, 10)
     report.add(f"holder scan, {DESCRIPTORS} fds", spread(scans), "at most 1000", max(scans) <= 1)
-    report.add("  the plugin's answers meanwhile", spread(answers))
+    report.add("  the plugin's answers meanwhile", spread(answers), "at most 100", max(answers) <= 0.1)
 
 
 def measure_idle(report: Report, agent: int, others: dict[str, int], seconds: float) -> None:

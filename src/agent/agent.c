@@ -87,17 +87,19 @@ static usec_t step_reporter(struct agent *agent, usec_t now)
 		.requests = &state->requests,
 		.awaited = now < agent->asked_at + ATTENTION_SPAN || releaser_is_busy(agent->releaser),
 	};
+	for (size_t i = 0; i < state->n_claims; i++)
+		add_to_report(agent, i);
 	for (size_t i = 0; i < state->n_claims; i++) {
 		struct drain_context drain = {
 			.resource = state->claims[i].resource,
 			.gpunode = reporter_gpunode(agent->reporter),
-			.pods = offering_pods(agent->offerings[i]),
 			.standing_back = offering_status(agent->offerings[i]).state == PLUGIN_STANDING_BACK,
-			.evict_lost_after = agent->context.settings->evict_lost_after,
+			.eviction = { &state->hardware.inventory, &agent->usage,
+			              offering_pods(agent->offerings[i]),
+			              agent->context.settings->evict_lost_after, now },
 		};
 
-		due = earliest(due, intent_follow_drains(&state->hardware.inventory, &drain, now));
-		add_to_report(agent, i);
+		due = earliest(due, intent_follow_drains(&state->hardware.inventory, &drain));
 	}
 	return earliest(due, reporter_step(agent->reporter, &agent->report, now));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/state.h"
+#include "model/eviction.h"
 
 /* With no GPUNode in sight, the requests that we remember stand. */
 void intent_take_spec(struct agent_state *state, const json_t *gpunode);
@@ -9,10 +10,9 @@ void intent_take_spec(struct agent_state *state, const json_t *gpunode);
 struct drain_context {
 	const char *resource;
 	const json_t *gpunode;
-	const struct live_pods *pods;
 	bool standing_back;
-	usec_t evict_lost_after;
+	struct eviction_inputs eviction;
 };
 
 /* For the GPUs of one resource: sets `evict` and what blocks a drain, and names the pods of holders. */
-usec_t intent_follow_drains(struct inventory *inventory, const struct drain_context *context, usec_t now);
+usec_t intent_follow_drains(struct inventory *inventory, const struct drain_context *context);

@@ -6,8 +6,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "host/steps.h"
+#include "model/eviction.h"
 
 #define MOST_RESCAN_BACKOFF 32 /* times the interval */
+#define RESCAN_HOLD_OFF 4      /* likewise */
 #define RESCAN_RETRY (5 * SECOND)
 
 enum task_kind {
@@ -76,6 +78,12 @@ static void conclude_step(const struct task *task, const struct step_report *rep
 		log_warning("%s: the driver does not say whether it is in use; going by the holder scan",
 		            gpu->pci.address);
 	release_conclude(&gpu->release, report, failure, now);
+
+	/* Its owner is about to pull it, which is the worst time to bring it back. */
+	struct releaser *releaser = task->releaser;
+	if (gpu->release.step == STEP_DONE && !gpu->release.returned)
+		releaser->periodic_rescan_at =
+			now + RESCAN_HOLD_OFF * releaser->context->settings->bus_rescan_interval;
 }
 
 static void conclude_preview(const struct task *task, const struct step_report *report, const char *failure)
@@ -86,6 +94,7 @@ static void conclude_preview(const struct task *task, const struct step_report *
 		return;
 	gpu->preview = step_report_obstacle(report, failure);
 	TEXT_COPY(gpu->preview_token, task->token);
+	gpu->vetted_at = gpu->intent.detach ? clock_now() : 0;
 }
 
 static void conclude_rescan(const struct task *task, const struct step_report *report, const char *failure)
@@ -133,6 +142,13 @@ static void on_task_gone(void *userdata)
 	discovery_look_again(task->releaser->discovery);
 }
 
+static bool rescan_is_asked_for(const struct releaser *releaser)
+{
+	const char *asked = releaser->state->requests.rescan;
+
+	return asked[0] && !streq(asked, releaser->state->rescan_done);
+}
+
 static void start(struct releaser *releaser, enum task_kind kind, struct gpu *gpu, const char *token,
                   usec_t now)
 {
@@ -142,7 +158,8 @@ static void start(struct releaser *releaser, enum task_kind kind, struct gpu *gp
 		[TASK_RESCAN] = rescan_job,
 	};
 	const struct agent_settings *settings = releaser->context->settings;
-	struct step_request request = { settings->host.root, &releaser->state->hardware.driver, gpu };
+	struct step_request request = { settings->host.root, &releaser->state->hardware.driver, gpu,
+		                        rescan_is_asked_for(releaser) ? inventory_of(releaser) : NULL };
 	struct job_spec spec = jobs[kind](&request, settings->probe_timeout);
 	struct task *task = releaser->running = NEW(struct task);
 	struct job_outcome failure = { .end = JOB_CRASHED };
@@ -188,20 +205,19 @@ static void judge_rescan(struct releaser *releaser, usec_t now)
 
 static usec_t rescan_due(const struct releaser *releaser)
 {
-	const char *asked = releaser->state->requests.rescan;
-
 	if (releaser->rescanning)
 		return NEVER;
-	if (asked[0] && !streq(asked, releaser->state->rescan_done))
+	if (rescan_is_asked_for(releaser))
 		return releaser->rescan_retry_at;
 	if (releaser->context->settings->bus_rescan_interval == 0)
 		return NEVER;
 	return MAX(releaser->periodic_rescan_at, releaser->rescan_retry_at);
 }
 
-static bool wants_preview(const struct gpu *gpu)
+static bool wants_preview(const struct gpu *gpu, usec_t now)
 {
-	return gpu->present && gpu->intent.dry_run[0] && !streq(gpu->intent.dry_run, gpu->preview_token);
+	return now >= eviction_vet_at(gpu) ||
+	       (gpu->present && gpu->intent.dry_run[0] && !streq(gpu->intent.dry_run, gpu->preview_token));
 }
 
 /* A release that is under way goes before one that is being tried again. */
@@ -238,7 +254,7 @@ usec_t releaser_step(struct releaser *releaser, usec_t now)
 	       due = earliest(step_due, rescan_due(releaser));
 	struct gpu *previewed = NULL;
 	FOR_EACH(gpu, inventory->gpus, inventory->count)
-		previewed = wants_preview(gpu) ? gpu : previewed;
+		previewed = wants_preview(gpu, now) ? gpu : previewed;
 
 	releaser->wants_driver = now >= due || previewed;
 	if (!releaser->wants_driver)

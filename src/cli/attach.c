@@ -77,6 +77,24 @@ static enum progress check_rescanned(struct session *session)
 	return PROGRESS_DONE;
 }
 
+static void warn_of_bystanders(const struct session *session)
+{
+	size_t index;
+	json_t *gpu;
+
+	json_array_foreach(json_at(session->gpunode, "status.gpus"), index, gpu) {
+		bool is_bystander = gpu_has_phase(gpu, PHASE_DETACHED) && !gpu_has_left(gpu);
+
+		FOR_EACH(target, session->targets, session->n_targets)
+			is_bystander &= session_gpu(session, target) != gpu;
+		if (is_bystander)
+			session_say(
+				session, NULL,
+				"Warning: a rescan brings the detached GPU at %s back for a moment, if it is still there. Do not pull it now.",
+				json_text_at(gpu, "address"));
+	}
+}
+
 static enum exit_status act(struct session *session, const void *argument)
 {
 	enum exit_status status = session_require_agent(session, false);
@@ -90,6 +108,7 @@ static enum exit_status act(struct session *session, const void *argument)
 	FOR_EACH(target, session->targets, session->n_targets)
 		needs_rescan |= gpu_has_left(session_gpu(session, target));
 
+	warn_of_bystanders(session);
 	json_t *spec = session_spec_with(session, "detach", json_null());
 	if (needs_rescan)
 		json_object_set_new(spec, "rescan", json_string(session->token));
@@ -119,6 +138,6 @@ const struct command attach_command = {
 	.summary = "Look for new GPUs, take back detached ones, or cancel a detach",
 	.description =
 		"Rescans the node's PCI bus, which finds GPUs that arrived without a hot-plug signal. Named GPUs\n"
-		"are taken back, or their detach is cancelled. Other detached GPUs stay detached.\n" GPU_ARGUMENT_HELP,
+		"are taken back, or their detach is cancelled. Other detached GPUs are released again.\n" GPU_ARGUMENT_HELP,
 	.run = run,
 };

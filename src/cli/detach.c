@@ -36,6 +36,8 @@ static void show_stages(const struct session *session, struct target *target, co
 
 	for (int i = 0; i < (int)ARRAY_SIZE(stages); i++)
 		reached = streq(stages[i].step, step) ? i + 1 : reached;
+	if (streq(step, "Evict") && !json_at(gpu, "evict"))
+		reached--;
 	for (; target->stages_shown < reached; target->stages_shown++) {
 		const char *stage = stages[target->stages_shown].step,
 			   *doing = stages[target->stages_shown].doing;
@@ -45,6 +47,22 @@ static void show_stages(const struct session *session, struct target *target, co
 		else if (doing && (!streq(stage, "PowerOff") || streq(step, stage) ||
 		                   json_at(gpu, "detach.poweredOff")))
 			session_say(session, target, "%s", doing);
+	}
+}
+
+static void show_forced_evictions(const struct session *session, struct target *target, const json_t *gpu)
+{
+	const json_t *drain = gpunode_find_drain(session->gpunode, json_text_at(gpu, "id"));
+	size_t index;
+	json_t *pod;
+
+	if (target->holders_shown || !streq(json_text_at(drain, "token"), json_text_at(gpu, "detach.token")))
+		return;
+	json_array_foreach(json_at(drain, "holders"), index, pod) {
+		session_say(session, target,
+		            "--force: evicting pod %s/%s, which holds it, if the rules allow",
+		            json_text_at(pod, "namespace"), json_text_at(pod, "name"));
+		target->holders_shown = true;
 	}
 }
 
@@ -91,6 +109,7 @@ static enum progress check_gpu(struct session *session, struct target *target)
 	}
 
 	show_stages(session, target, gpu);
+	show_forced_evictions(session, target, gpu);
 	if (gpu_has_phase(gpu, PHASE_DETACHED)) {
 		show_safe(session, gpu);
 		return PROGRESS_DONE;
@@ -100,8 +119,17 @@ static enum progress check_gpu(struct session *session, struct target *target)
 	return gpu_has_phase(gpu, PHASE_STUCK) ? PROGRESS_FAILED : PROGRESS_WAITING;
 }
 
+/* Success means that all are safe at the same moment. */
 static enum progress check_detached(struct session *session)
 {
+	FOR_EACH(target, session->targets, session->n_targets) {
+		const json_t *gpu = session_gpu(session, target);
+
+		if (target->outcome == PROGRESS_DONE && gpu && !gpu_has_phase(gpu, PHASE_DETACHED)) {
+			session_say(session, target, "is NO LONGER safe to unplug.");
+			target->outcome = PROGRESS_WAITING;
+		}
+	}
 	return session_check_each(session, check_gpu);
 }
 

@@ -87,24 +87,30 @@ static bool tell_of_pod(struct session *session, const struct target *target, co
 	return verdict.eviction != EVICTION_REFUSED;
 }
 
-static bool tell_of_holder(struct session *session, const struct target *target, const json_t *holder,
+static bool is_evicted_anyway(const struct session *session, const struct pod_name *pod)
+{
+	FOR_EACH(target, session->targets, session->n_targets)
+		if (pod->uid[0] && json_find(json_at(session_gpu(session, target), "pods"), "uid", pod->uid))
+			return true;
+	return false;
+}
+
+static bool tell_of_holder(struct session *session, const struct target *target, const json_t *entry,
                            const struct drain_options *options)
 {
-	const json_t *pod = json_at(holder, "pod");
-	const char *command = json_text_at(holder, "command");
-	bool in_pod = json_text_at(pod, "name")[0];
+	struct holder holder = { .pod = pod_name_from_json(json_at(entry, "pod")),
+		                 .has_other_gpu = json_is_true(json_at(entry, "hasGPU")) };
+	bool in_pod = holder.pod.name[0];
 
-	session_say(session, target, "is held by %s (pid %lld)%s%s%s%s.", command,
-	            json_integer_value(json_at(holder, "pid")), in_pod ? " in pod " : "",
-	            json_text_at(pod, "namespace"), in_pod ? "/" : "", json_text_at(pod, "name"));
-	if (in_pod &&
-	    json_find(json_at(session_gpu(session, target), "pods"), "uid", json_text_at(pod, "uid")))
+	TEXT_COPY(holder.command, json_text_at(entry, "command"));
+	session_say(session, target, "is held by %s (pid %lld)%s%s%s%s.", holder.command,
+	            json_integer_value(json_at(entry, "pid")), in_pod ? " in pod " : "", holder.pod.namespace,
+	            in_pod ? "/" : "", holder.pod.name);
+	if (is_evicted_anyway(session, &holder.pod) || holder_yields_to_fence(holder.command))
 		return true;
-	if (in_pod && options->force)
-		return tell_of_pod(session, target, pod, options);
-	if (holder_yields_to_fence(command))
-		return true;
-	session_say(session, target, "would be blocked by that. %s", holder_cure(command, in_pod));
+	if (in_pod && options->force && !holder.has_other_gpu)
+		return tell_of_pod(session, target, json_at(entry, "pod"), options);
+	session_say(session, target, "would be blocked by that. %s", holder_cure(&holder));
 	return false;
 }
 
@@ -116,11 +122,15 @@ static bool tell_of_gpu(struct session *session, const struct target *target,
 	size_t index;
 	json_t *item;
 
+	if (gpu_has_phase(gpu, PHASE_DETACHED)) {
+		session_say(session, target, "is detached already.");
+		return true;
+	}
 	json_array_foreach(json_at(gpu, "pods"), index, item)
 		is_clear &= tell_of_pod(session, target, item, options);
 	json_array_foreach(json_at(scan, "holders"), index, item)
 		is_clear &= tell_of_holder(session, target, item, options);
-	if (json_text_at(scan, "message")[0] && !json_at(scan, "holders")) {
+	if (json_text_at(scan, "message")[0]) {
 		session_say(session, target, "would be blocked. %s", json_text_at(scan, "message"));
 		is_clear = false;
 	}

@@ -15,7 +15,16 @@
 
 json_t *session_gpu(const struct session *session, const struct target *target)
 {
-	return gpunode_find_gpu(json_at(session->gpunode, "status"), target->id);
+	json_t *status = json_at(session->gpunode, "status"), *gpu = gpunode_find_gpu(status, target->id);
+	size_t index;
+
+	if (gpu || !streq(target->id, target->address))
+		return gpu;
+	/* It has told its UUID since it was named. */
+	json_array_foreach(json_at(status, "gpus"), index, gpu)
+		if (streq(json_text_at(gpu, "address"), target->address) && !gpu_has_left(gpu))
+			return gpu;
+	return NULL;
 }
 
 size_t session_keys(const struct session *session, const struct target *target, const char *field,

@@ -38,6 +38,7 @@ struct target {
 	char label[GPU_ID_SIZE];
 	char said[MESSAGE_SIZE + 32]; /* by session_say_phase */
 	int stages_shown;
+	bool holders_shown;
 	enum progress outcome;
 };
 

@@ -126,7 +126,7 @@ static bool choose_holders(struct drain *drain)
 		return true;
 
 	json_array_foreach(json_at(drain->gpu, "detach.holders"), index, holder)
-		if (json_text_at(holder, "pod.name")[0] &&
+		if (json_text_at(holder, "pod.name")[0] && !json_is_true(json_at(holder, "hasGPU")) &&
 		    !json_find(drain->holders, "uid", json_text_at(holder, "pod.uid")))
 			json_array_append(drain->holders, json_at(holder, "pod"));
 	return json_array_size(drain->holders) == 0 || record(drain);

@@ -58,8 +58,7 @@ static void raise_guard(struct task *task, const json_t *node)
 	bool karpenter = json_object_get(json_at(node, "metadata.labels"), "karpenter.sh/nodepool");
 	const char *key = karpenter ? KARPENTER_ANNOTATION : AUTOSCALER_ANNOTATION;
 
-	/* Neither somebody else's annotation, nor their removal of ours, is ours to overrule. */
-	if (annotation(node, key) || annotation(node, OUR_ANNOTATION))
+	if (annotation(node, key))
 		return;
 	if (annotate(task, node, json_pack("{ss ss}", key, "true", OUR_ANNOTATION, key)))
 		log_info("%s: protected from scale-down while a GPU is away", task->node);
@@ -73,7 +72,7 @@ static void lower_guard(struct task *task, const json_t *node)
 		key = streq(key, KARPENTER_ANNOTATION) ? KARPENTER_ANNOTATION : AUTOSCALER_ANNOTATION;
 		if (!annotate(task, node, json_pack("{sn sn}", key, OUR_ANNOTATION)))
 			return;
-		log_info("%s: has its GPUs back, and may be scaled down again", task->node);
+		log_info("%s: may be scaled down again", task->node);
 	}
 	task_update_status(task, json_pack("{sn}", "scaleDownGuard"));
 }
@@ -93,10 +92,16 @@ void guard_node(struct task *task)
 		return;
 	}
 
-	if (!census.detaching && census.in_slots >= json_integer_value(json_at(guard, "gpus")))
+	/* Removing our annotation is how the operator says that the GPU is gone for good. */
+	const char *ours = annotation(node.body, OUR_ANNOTATION);
+	bool was_lifted = ours && !annotation(node.body, ours);
+	json_int_t recorded = json_integer_value(json_at(guard, "gpus"));
+	json_int_t expected = was_lifted ? census.in_slots : MAX(recorded, census.in_slots);
+
+	if (!census.detaching && census.in_slots >= expected)
 		lower_guard(task, node.body);
-	else if (guard ||
-	         (node_autoscaler_mark(node.body) &&
-	          task_update_status(task, json_pack("{s{sI}}", "scaleDownGuard", "gpus", census.in_slots))))
+	else if ((guard || node_autoscaler_mark(node.body)) &&
+	         (expected == recorded ||
+	          task_update_status(task, json_pack("{s{sI}}", "scaleDownGuard", "gpus", expected))))
 		raise_guard(task, node.body);
 }

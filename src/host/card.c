@@ -30,20 +30,27 @@ static void add_node(struct card *card, dev_t number)
 		       card->nodes.count);
 }
 
-/* Whatever a function's driver offers is a directory below it, with the device number in a file `dev`. */
-static void collect_nodes(struct card *card, const char *directory, int depth)
+/*
+ * Whatever a function offers is a directory below it, with the device number in a file `dev`. Returns
+ * whether any is its own driver's, and not that of a child such as the firmware's framebuffer.
+ */
+static bool collect_nodes(struct card *card, const char *directory, int depth)
 {
 	CLEANUP(closedirp) DIR *entries = opendir(directory);
 	char text[32], *colon;
+	bool found = file_read_value(path_format("%s/dev", directory).text, text, sizeof(text)) &&
+	             strchr(text, ':');
 
-	if (file_read_value(path_format("%s/dev", directory).text, text, sizeof(text)) && strchr(text, ':')) {
+	if (found) {
 		unsigned long major = strtoul(text, &colon, 10);
 
 		add_node(card, makedev(major, strtoul(colon + 1, NULL, 10)));
 	}
 	for (const struct dirent *entry; entries && depth < DEEPEST_NODE && (entry = readdir(entries));)
 		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-			collect_nodes(card, path_format("%s/%s", directory, entry->d_name).text, depth + 1);
+			found |= collect_nodes(card, path_format("%s/%s", directory, entry->d_name).text,
+			                       depth + 1);
+	return found && (depth == 0 || !path_exists(path_format("%s/driver", directory).text));
 }
 
 static void add_nvidia_node(struct card *card, const char *host_root, const struct function *gpu)
@@ -67,17 +74,16 @@ static void add_function(struct card *card, const char *host_root, const struct 
 	struct path device = pci_path(host_root, "devices/%s", address);
 	int64_t class = file_read_int(path_format("%s/class", device.text).text, -1);
 	bool is_gpu = streq(address, gpu->address);
-	size_t nodes_before = card->nodes.count;
 
 	if (class < 0)
 		return;
 	struct function *function = &card->functions[card->count++];
 	TEXT_COPY(function->address, address);
 	pci_read_driver(device.text, function->driver, sizeof(function->driver));
-	collect_nodes(card, device.text, 0);
+	bool has_own_nodes = collect_nodes(card, device.text, 0);
 	if (is_gpu && !gpu->drm)
 		add_nvidia_node(card, host_root, function);
-	card->is_unbinding |= !function->driver[0] && card->nodes.count > nodes_before;
+	card->is_unbinding |= !function->driver[0] && has_own_nodes;
 
 	if (!is_gpu && (class >> 16 == CLASS_DISPLAY || class >> 16 == CLASS_BRIDGE ||
 	                file_read_int(path_format("%s/vendor", device.text).text, -1) != gpu->vendor))

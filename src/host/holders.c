@@ -24,10 +24,29 @@ static void note_failure(struct process_scan *scan)
 		scan->error = errno;
 }
 
+/* The number of the character device behind a link; 0 for any other file. */
+static int identify(int directory, const char *link, dev_t *number)
+{
+	struct statx cached;
+	struct stat status;
+
+	/* Asking for nothing still gives type and number, and spares us a dead NFS or FUSE server. */
+	if (statx(directory, link, AT_STATX_DONT_SYNC, 0, &cached) == 0) {
+		*number =
+			S_ISCHR(cached.stx_mode) ? makedev(cached.stx_rdev_major, cached.stx_rdev_minor) : 0;
+		return 0;
+	}
+	/* Kernels before 4.11 do not have that. */
+	if ((errno != ENOSYS && errno != EINVAL) || fstatat(directory, link, &status, 0) < 0)
+		return -1;
+	*number = S_ISCHR(status.st_mode) ? status.st_rdev : 0;
+	return 0;
+}
+
 static void scan_links(struct process_scan *scan, pid_t thread, const char *directory)
 {
 	CLEANUP(closedirp) DIR *links = opendir(path_format("/proc/%d/%s", thread, directory).text);
-	struct statx status;
+	dev_t number;
 
 	if (!links) {
 		note_failure(scan);
@@ -36,13 +55,12 @@ static void scan_links(struct process_scan *scan, pid_t thread, const char *dire
 	for (const struct dirent *entry; !scan->holds && (entry = readdir(links));) {
 		if (entry->d_name[0] == '.')
 			continue;
-		/* Asking for nothing still gives type and number, and spares us a dead NFS or FUSE server. */
-		if (statx(dirfd(links), entry->d_name, AT_STATX_DONT_SYNC, 0, &status) < 0) {
+		if (identify(dirfd(links), entry->d_name, &number) < 0) {
 			note_failure(scan);
 			continue;
 		}
-		FOR_EACH(device, scan->devices->items, S_ISCHR(status.stx_mode) ? scan->devices->count : 0)
-			scan->holds |= *device == makedev(status.stx_rdev_major, status.stx_rdev_minor);
+		FOR_EACH(device, scan->devices->items, number ? scan->devices->count : 0)
+			scan->holds |= *device == number;
 	}
 }
 
@@ -76,14 +94,20 @@ static void scan_process(struct process_scan *scan, pid_t pid)
 
 static void add_holder(struct obstacle *obstacle, pid_t pid)
 {
-	obstacle->kind = OBSTACLE_HOLDERS;
-	if (obstacle->n_holders++ >= MAX_NAMED_HOLDERS)
-		return;
+	struct holder holder = { .pid = pid };
 
-	struct holder *holder = &obstacle->holders[obstacle->n_holders - 1];
-	holder->pid = pid;
-	process_command(pid, holder->command);
-	process_pod_uid(pid, holder->pod.uid, sizeof(holder->pod.uid));
+	process_command(pid, holder.command);
+	process_pod_uid(pid, holder.pod.uid, sizeof(holder.pod.uid));
+	FOR_EACH(other, obstacle->holders, MIN(obstacle->n_holders, MAX_NAMED_HOLDERS))
+		if (holder.pod.uid[0] && streq(other->pod.uid, holder.pod.uid))
+			return;
+
+	obstacle->kind = OBSTACLE_HOLDERS;
+	if (obstacle->n_holders < MAX_NAMED_HOLDERS)
+		obstacle->holders[obstacle->n_holders] = holder;
+	else
+		TEXT_FORMAT(obstacle->detail, "More than %d pods and processes hold it", MAX_NAMED_HOLDERS);
+	obstacle->n_holders++;
 }
 
 /* The host's /proc knows us by the same ID only if we share its PID namespace. */

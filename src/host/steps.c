@@ -46,14 +46,17 @@ static void look_for_holders(struct step *step)
 	step->report->obstacle = step->card.obstacle;
 	if (!is_blocked(step))
 		holders_scan(host_root, &step->card.nodes, &step->report->obstacle);
-	if (!is_blocked(step) && nvidia_has_it(step) && nvidia_modeset_is_on(host_root))
-		step->report->obstacle.kind = OBSTACLE_MODESET;
+	if (nvidia_has_it(step) && step->card.obstacle.kind == OBSTACLE_NONE)
+		nvidia_find_obstacle(step->request, &step->report->obstacle);
 	job_progress();
 }
 
 static void fence(struct step *step)
 {
 	step->report->obstacle = step->card.obstacle;
+	if (!is_blocked(step) && nvidia_has_it(step))
+		nvidia_find_obstacle(step->request, &step->report->obstacle);
+	step->report->touched_nothing = is_blocked(step);
 	if (!is_blocked(step) && nvidia_has_it(step))
 		nvidia_fence(step->request, step->report);
 }
@@ -65,10 +68,13 @@ static void check(struct step *step)
 		nvidia_ask_verdict(step->request, step->report);
 }
 
-/* The drain state does not keep everybody out, so as little time as possible may pass after a scan. */
+/* The drain state does not keep everybody out, so both checks are made again, with no time in between. */
 static void unbind(struct step *step)
 {
-	look_for_holders(step);
+	if (nvidia_has_it(step))
+		nvidia_ask_verdict(step->request, step->report);
+	if (!is_blocked(step))
+		look_for_holders(step);
 	FOR_EACH(function, step->card.functions, step->card.count) {
 		struct path path = pci_path(step->request->host_root, "drivers/%s/unbind", function->driver);
 
@@ -195,7 +201,19 @@ static void run_preview(const void *input, void *result)
 static void run_rescan(const void *input, void *result)
 {
 	struct step step = { .request = input, .report = result };
+	const struct inventory *inventory = step.request->inventory;
+	struct error empty_slot;
 
+	/* Some slots read empty once they have no power, though the card is still there. */
+	for (size_t i = 0; inventory && i < inventory->count; i++) {
+		const struct gpu *gpu = &inventory->gpus[i];
+
+		if (gpu->release.unplugged && gpu->release.marks.powered_off &&
+		    !inventory_at(inventory, gpu->pci.address))
+			file_write_value(
+				pci_path(step.request->host_root, "slots/%s/power", gpu->pci.slot).text, "1",
+				&empty_slot);
+	}
 	rescan(&step);
 	conclude(&step, RESULT_DONE);
 }

@@ -8,6 +8,8 @@ struct step_request {
 	const char *host_root;
 	const struct driver *driver;
 	const struct gpu *gpu;
+	const struct inventory
+		*inventory; /* for a rescan that should also find what we left without power; or NULL */
 };
 
 /* These give jobs without their callbacks, whose result is a step_report. */

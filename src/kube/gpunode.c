@@ -81,6 +81,7 @@ json_t *holders_to_json(const struct obstacle *obstacle)
 
 		if (holder->pod.uid[0])
 			json_object_set_new(item, "pod", pod_name_to_json(&holder->pod));
+		json_set_flag(item, "hasGPU", holder->has_other_gpu);
 		json_array_append_new(list, item);
 	}
 	return list;
@@ -119,11 +120,12 @@ static json_t *detach_to_json(const struct gpu *gpu)
 
 static json_t *preview_to_json(const struct gpu *gpu)
 {
+	struct obstacle rest = obstacle_without_holders(&gpu->preview);
 	json_t *preview = must(json_object());
 
 	json_set_text(preview, "token", gpu->preview_token);
-	json_set_text(preview, "reason", obstacle_reason(gpu->preview.kind));
-	json_set_text(preview, "message", obstacle_explain(&gpu->preview).text);
+	json_set_text(preview, "reason", obstacle_reason(rest.kind));
+	json_set_text(preview, "message", obstacle_explain(&rest).text);
 	set_list(preview, "holders", holders_to_json(&gpu->preview));
 	return preview;
 }

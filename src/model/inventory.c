@@ -26,6 +26,7 @@ void gpu_note_unplugged(struct gpu *gpu, usec_t now)
 {
 	gpu->release.step = STEP_DONE;
 	gpu->release.unplugged = true;
+	gpu->release.stuck = false;
 	gpu->release.obstacle = (struct obstacle){ 0 };
 	gpu->lost_at = now;
 }

@@ -52,8 +52,9 @@ struct gpu {
 	bool evict;     /* the controller should evict its pods */
 
 	struct release release;
-	struct obstacle preview; /* what a dry run found */
-	char preview_token[TOKEN_SIZE];
+	struct obstacle preview; /* what a look for obstacles found, for a dry run or before evicting */
+	char preview_token[TOKEN_SIZE]; /* of the dry run */
+	usec_t vetted_at;               /* when it was taken for this detach; else 0 */
 };
 
 /* Room for a full bus and as many GPUs that have left it. */

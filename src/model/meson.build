@@ -3,6 +3,7 @@ model = declare_dependency(
     'model',
     'claim.c',
     'drain.c',
+    'eviction.c',
     'grant.c',
     'inventory.c',
     'listing.c',

@@ -13,11 +13,13 @@ static const struct {
 	[OBSTACLE_NONE] = { "", "" },
 	[OBSTACLE_HOLDERS] = { "HeldByProcess", "" },
 	[OBSTACLE_SCAN_INCOMPLETE] = { "ScanIncomplete",
-	                               "So a holder may be hidden. The scan takes root, and in a pod, privileged and hostPID." },
+	                               "So a holder may be hidden. Check that the scan runs as root, and in a pod, privileged and with hostPID." },
 	[OBSTACLE_DRIVER_SAYS_IN_USE] = { "DriverSaysInUse",
 	                                  "No process has the GPU open, but the driver says that it is in use. Look for "
 	                                  "monitors attached through /dev/nvidiactl, the fabric manager, and RDMA or "
 	                                  "dma-buf users of its memory." },
+	[OBSTACLE_DRIVER_UNUSABLE] = { "DriverUnusable",
+	                               "The driver's libraries are missing or do not fit its module, so it cannot say whether the GPU is in use. Mend the driver first." },
 	[OBSTACLE_MODESET] = { "ModesetHoldsGPU",
 	                       "nvidia_drm is loaded with modeset=1, and so holds every GPU inside the kernel. Run "
 	                       "'modprobe -r nvidia_drm', and put 'options nvidia_drm modeset=0' in /etc/modprobe.d." },
@@ -43,9 +45,8 @@ static const struct {
 	const char *command, *cure;
 } usual_holders[] = {
 	{ PERSISTENCE_DAEMON,
-	  "Run 'nvidia-smi -i GPU -pm 0' on the node, or 'systemctl stop nvidia-persistenced'." },
-	{ "dcgm-exporter",
-	  "Restart or stop dcgm-exporter on this node; the GPU is hidden from it once it starts again." },
+	  "It is being asked to let go. If it does not, run 'systemctl stop nvidia-persistenced'." },
+	{ "dcgm-exporter", "Stop dcgm-exporter on this node until the detach is done." },
 	{ "nv-hostengine", "Run 'dcgmi set --detach-driver' on the node, or stop DCGM there." },
 	{ "nvidia-device-p", "Stop NVIDIA's device plugin on this node." },
 	{ "gpu-feature-dis", "Stop NVIDIA's feature discovery on this node." },
@@ -70,16 +71,36 @@ bool holder_yields_to_fence(const char *command)
 	return streq(command, PERSISTENCE_DAEMON);
 }
 
-const char *holder_cure(const char *command, bool in_pod)
+bool obstacle_yields_to_fence(const struct obstacle *obstacle)
+{
+	FOR_EACH(holder, obstacle->holders, MIN(obstacle->n_holders, MAX_NAMED_HOLDERS))
+		if (holder_yields_to_fence(holder->command))
+			return true;
+	return false;
+}
+
+struct obstacle obstacle_without_holders(const struct obstacle *obstacle)
+{
+	struct obstacle rest = { .kind = obstacle->kind };
+
+	if (obstacle->kind == OBSTACLE_HOLDERS)
+		rest.kind = obstacle->detail[0] ? OBSTACLE_SCAN_INCOMPLETE : OBSTACLE_NONE;
+	TEXT_COPY(rest.detail, obstacle->detail);
+	return rest;
+}
+
+const char *holder_cure(const struct holder *holder)
 {
 	FOR_EACH(usual, usual_holders, ARRAY_SIZE(usual_holders)) {
-		if (fnmatch(usual->command, command, 0) != 0)
+		if (fnmatch(usual->command, holder->command, 0) != 0)
 			continue;
 		while (!usual->cure) /* it shares the next one's */
 			usual++;
 		return usual->cure;
 	}
-	if (in_pod)
+	if (holder->has_other_gpu)
+		return "That pod has another GPU, so it is never evicted for this one. Have it close this one.";
+	if (holder->pod.name[0])
 		return "Delete the pod, or detach with --force, which evicts it once unless a DaemonSet owns it.";
 	return "End that process, or have it close the GPU.";
 }
@@ -95,7 +116,7 @@ static struct explanation explain_holders(const struct obstacle *obstacle)
 	if (obstacle->n_holders > 1)
 		TEXT_FORMAT(others, ", and by %zu more", obstacle->n_holders - 1);
 	TEXT_FORMAT(explanation.text, "It is held by %s (pid %d)%s%s. %s", first->command, first->pid, pod,
-	            others, holder_cure(first->command, first->pod.name[0]));
+	            others, holder_cure(first));
 	return explanation;
 }
 

@@ -6,10 +6,12 @@
 #define COMMAND_SIZE 16 /* the kernel cuts names at 15 characters */
 #define MAX_NAMED_HOLDERS 8
 
+/* A process; of those in one pod, only the first. */
 struct holder {
 	int pid;
 	char command[COMMAND_SIZE];
 	struct pod_name pod; /* empty for a process of the host */
+	bool has_other_gpu;  /* its pod was given a GPU that stays, and so is never evicted for this one */
 };
 
 enum obstacle_kind {
@@ -17,6 +19,7 @@ enum obstacle_kind {
 	OBSTACLE_HOLDERS,
 	OBSTACLE_SCAN_INCOMPLETE,
 	OBSTACLE_DRIVER_SAYS_IN_USE,
+	OBSTACLE_DRIVER_UNUSABLE,
 	OBSTACLE_MODESET,
 	OBSTACLE_PEERMEM, /* matters only where the driver gives no verdict */
 	OBSTACLE_PERSISTENCE,
@@ -42,7 +45,13 @@ struct explanation {
 
 struct explanation obstacle_explain(const struct obstacle *obstacle);
 
-const char *holder_cure(const char *command, bool in_pod);
+/* What is left of it once the holders have gone. */
+struct obstacle obstacle_without_holders(const struct obstacle *obstacle);
+
+/* Whether nvidia-persistenced is among the holders. */
+bool obstacle_yields_to_fence(const struct obstacle *obstacle);
+
+const char *holder_cure(const struct holder *holder);
 
 /* Whether it lets go when persistence mode is turned off. */
 bool holder_yields_to_fence(const char *command);

@@ -5,6 +5,7 @@
 
 #define FIRST_RETRY (100 * MSEC) /* an evicted pod's last process may only just be ending */
 #define SLOWEST_RETRY (5 * SECOND)
+#define DEATH_PATIENCE (2 * SECOND)
 
 const char *const release_step_names[] = {
 	[STEP_NONE] = "",         [STEP_FENCE] = "Fence",     [STEP_CHECK] = "Check",
@@ -35,6 +36,15 @@ static void finish_restoring(struct gpu *gpu, usec_t now)
 	}
 }
 
+/* The GPU is off the bus, even if the step that did it seemed stuck. */
+static void finish(struct release *release)
+{
+	if (release->step == STEP_POWER_OFF && release->obstacle.kind != OBSTACLE_NONE)
+		release->marks.powered_off = false;
+	release->stuck = false;
+	start_afresh(release, STEP_DONE);
+}
+
 static void follow_detach(struct gpu *gpu)
 {
 	struct release *release = &gpu->release;
@@ -46,12 +56,15 @@ static void follow_detach(struct gpu *gpu)
 	else if (!gpu->present && wants_power_off && !release->marks.powered_off)
 		go(release, STEP_POWER_OFF);
 	else if (!gpu->present && (release->step != STEP_POWER_OFF || !wants_power_off))
-		start_afresh(release, STEP_DONE);
+		finish(release);
 }
 
-static void set_marks(struct release *release)
+static void set_marks(struct gpu *gpu)
 {
+	struct release *release = &gpu->release;
+
 	release->marks.drain_state |= release->step == STEP_FENCE && !release->fence_tried;
+	release->marks.persistence |= release->step == STEP_FENCE && gpu_is_warm(gpu);
 	release->marks.unbound |= release->step == STEP_UNBIND;
 	release->marks.removed |= release->step == STEP_REMOVE;
 	release->marks.powered_off |= release->step == STEP_POWER_OFF;
@@ -61,6 +74,9 @@ usec_t release_advance(struct gpu *gpu, usec_t now)
 {
 	struct release *release = &gpu->release;
 
+	/* A child that outlives SIGKILL is inside the driver, and nothing can go on without it. */
+	if (release->job && now >= release->retry_at + DEATH_PATIENCE)
+		release->stuck = true;
 	if (release->job || release->unplugged)
 		return NEVER;
 	if (release->restored)
@@ -70,7 +86,6 @@ usec_t release_advance(struct gpu *gpu, usec_t now)
 		if (!gpu->intent.detach || !gpu->present || !gpu->withdrawn || gpu->in_use)
 			return NEVER;
 		start_afresh(release, STEP_FENCE);
-		release->marks.persistence = gpu_is_warm(gpu);
 	}
 	if (release->step != STEP_RESTORE && !release->unplugged) {
 		if (gpu->intent.detach)
@@ -81,12 +96,17 @@ usec_t release_advance(struct gpu *gpu, usec_t now)
 
 	if (release->step == STEP_DONE || (release->step <= STEP_UNBIND && gpu->in_use))
 		return NEVER;
-	set_marks(release);
+	set_marks(gpu);
 	return release->retry_at;
 }
 
 static void note_fence(struct release *release, const struct step_report *report)
 {
+	if (report->touched_nothing) {
+		release->marks.drain_state &= release->fence_tried;
+		release->marks.persistence &= release->fence_tried;
+		return;
+	}
 	/* A drain state that was on before our first try is somebody else's. */
 	if (report->was_draining && !release->fence_tried)
 		release->marks.drain_state = false;
@@ -101,6 +121,8 @@ static void retry(struct release *release, usec_t now)
 	/* Time passes before the retry, and then the checks are worth nothing. */
 	if (release->step == STEP_UNBIND)
 		release->step = STEP_CHECK;
+	if (release->step == STEP_CHECK && obstacle_yields_to_fence(&release->obstacle))
+		release->step = STEP_FENCE;
 	release->retry_at = now + backoff(++release->attempts, FIRST_RETRY, SLOWEST_RETRY);
 }
 
@@ -127,8 +149,10 @@ void release_conclude(struct release *release, const struct step_report *report,
 	} else if (release->step == STEP_RESTORE) {
 		release->restored = true;
 	} else {
+		/* Only a check can show that the holders have gone. */
+		if (release->step != STEP_FENCE || release->obstacle.kind != OBSTACLE_HOLDERS)
+			release->obstacle = (struct obstacle){ 0 };
 		go(release, release->step >= STEP_REMOVE ? STEP_DONE : release->step + 1);
-		release->obstacle = (struct obstacle){ 0 };
 	}
 }
 
@@ -145,15 +169,6 @@ void release_resume(struct release *release)
 	release->fence_tried = release->step != STEP_NONE;
 	if (release->step == STEP_CHECK || release->step == STEP_UNBIND)
 		release->step = STEP_FENCE;
-}
-
-usec_t release_evict_at(const struct gpu *gpu, bool pod_holds_it, usec_t patience)
-{
-	if (!gpu->withdrawn)
-		return NEVER;
-	if (gpu->intent.detach)
-		return gpu->in_use || (pod_holds_it && gpu->intent.drain.force) ? 0 : NEVER;
-	return gpu->in_use && gpu_is_lost(gpu) ? gpu->lost_at + patience : NEVER;
 }
 
 bool release_note_rescan(struct inventory *inventory, usec_t now)

@@ -17,7 +17,7 @@ enum release_step {
 	STEP_NONE,
 	STEP_FENCE,  /* persistence mode off, and the driver's drain state on, which keeps new users away */
 	STEP_CHECK,  /* the holder scan, and the driver's own verdict */
-	STEP_UNBIND, /* the holder scan once more, and at once the unbind */
+	STEP_UNBIND, /* both once more, and at once the unbind */
 	STEP_REMOVE,
 	STEP_POWER_OFF,
 	STEP_DONE,
@@ -56,14 +56,15 @@ struct step_report {
 	enum step_result result;
 	struct obstacle obstacle;
 	bool in_kernel; /* a write to sysfs had begun and not returned */
-	bool was_persistent, was_draining, had_no_verdict;
+	bool was_persistent, was_draining, touched_nothing, had_no_verdict;
 };
 
 extern const char *const release_step_names[STEP_RESTORE + 1];
 
 /*
  * Moves to the step that the GPU's intent and presence call for, and sets its marks. Returns when that
- * step should run, or NEVER. The inventory must reflect every step so far.
+ * step should run, or NEVER. The inventory must reflect every step so far, and no step may be
+ * within its deadline.
  */
 usec_t release_advance(struct gpu *gpu, usec_t now);
 
@@ -76,12 +77,6 @@ struct obstacle step_report_obstacle(const struct step_report *report, const cha
 
 /* Makes a release from the state file safe to go on with: what was checked before is checked again. */
 void release_resume(struct release *release);
-
-/*
- * From when the GPU's pods should be evicted, or NEVER. Not before it is withdrawn, or their successors
- * could get it. Config space also reads all ones during a reset, so a loss must last `patience`.
- */
-usec_t release_evict_at(const struct gpu *gpu, bool pod_holds_it, usec_t patience);
 
 /* A rescan of ours has finished and been surveyed. Returns whether it brought back a detached GPU. */
 bool release_note_rescan(struct inventory *inventory, usec_t now);

@@ -52,6 +52,7 @@ def test_one_gpu_moves_to_another_node_and_its_neighbour_never_notices(
         f"persistence-off {gpu.address}",
         f"drain-on {gpu.address}",
         f"nvml-remove {gpu.address} -> 0",
+        f"nvml-remove {gpu.address} -> 0",
         f"unbind {gpu.address}",
         f"unbind {audio}",
         f"remove {audio}",
@@ -106,6 +107,44 @@ def test_two_gpus_are_detached_at_once_and_one_does_not_wait_for_the_other(host)
     os.kill(holder, signal.SIGKILL)
     commands[0].finish()
     assert [gpu.on_bus for gpu in map(host.gpus.get, (blocked, first, second))] == [False] * 3
+
+
+def test_a_gpu_that_is_taken_back_meanwhile_is_not_counted_as_safe(host):
+    host.start_service()
+    quick, slow = host.ready_gpus(2)
+    holder = host.gpus.hold(slow)
+    detach = host.begin("detach", "--all")
+    detach.await_output("is safe to unplug")
+
+    host.command("attach", quick.uuid)
+    os.kill(holder, signal.SIGKILL)
+
+    assert f"{quick.uuid[:12]}: is NO LONGER safe to unplug" in detach.finish(1)
+
+
+def test_a_gpu_that_is_still_starting_is_followed_by_its_address(host):
+    gpu = host.gpus.plug()
+    host.gpus.hang(gpu, "query")
+    host.start_service("--probe-timeout=10m")
+    host.await_gpu(gpu, "Starting")
+    detach = host.begin("detach", gpu.address)
+    wait_for("the request", lambda: host.spec().get("gpus"))
+
+    host.gpus.hang(gpu, None)
+
+    assert "safe to unplug" in detach.finish()
+
+
+def test_a_removal_that_returns_late_is_no_longer_stuck(host):
+    host.start_service(f"--probe-timeout={scaled(3)}s")
+    (gpu,) = host.ready_gpus(1)
+    host.gpus.pause(gpu, "remove")
+    host.ask(gpu, detach={})
+    host.await_gpu(gpu, "Stuck")
+
+    host.gpus.pause(gpu, None)
+
+    host.await_gpu(gpu, "Detached", "SafeToUnplug")
 
 
 def test_a_cancel_at_each_step_restores_what_was_changed(host):
@@ -210,7 +249,8 @@ def test_a_rescan_brings_a_detached_gpu_back_and_it_is_released_again_unopened(h
 
     host.node.run(["sh", "-c", "echo 1 > /sys/bus/pci/rescan"])
     wait_for("a second removal", lambda: host.gpus.journal().count(f"remove {gpu.address}") == 2)
-    assert f"{gpu.uuid[:12]}: Detached." in host.command("attach")
+    output = host.command("attach")
+    assert "Do not pull it now" in output and f"{gpu.uuid[:12]}: Detached." in output
 
     assert host.gpus.journal().count(f"remove {gpu.address}") == 3
     assert host.gpus.get(gpu).opens == opens

@@ -26,7 +26,7 @@ def holding_without_asking():
     return {"containers": [main], "volumes": [{"name": "libraries", "hostPath": {"path": directory}}]}
 
 
-def test_a_disruption_budget_is_honoured_across_a_controller_restart(host, controller):
+def test_a_disruption_budget_is_honoured_though_agent_and_controller_are_killed(host, controller):
     host.start_service()
     (gpu,) = host.ready_gpus(1)
     trainer = host.deployment("trainer")
@@ -40,11 +40,49 @@ def test_a_disruption_budget_is_honoured_across_a_controller_restart(host, contr
 
     assert pod.name in detach.await_output("The disruption budget keep-training")
     controller.restart()
+    host.kill_service()
+    host.start_service()
     controller.commands[-1].await_output("leading")
-    assert not pod.is_evicted()
+    wait_for("it to register again", lambda: host.agent_log().count("registered nvidia") == 2)
+    assert not pod.is_evicted() and host.healthy_ids() == set()
     host.cluster.api.delete(f"{BUDGETS}/keep-training")
     assert "safe to unplug" in detach.finish()
     wait_for("the controller to tidy up", lambda: not host.status().get("drains"))
+
+
+def test_no_pod_is_evicted_for_a_detach_that_something_else_would_block(host, controller):
+    host.start_service()
+    (gpu,) = host.ready_gpus(1)
+    pod = host.deployment("trainer").pod().await_running()
+    pod.logs()
+    host.gpu_of(pod)
+    host.gpus.configure(modeset=True)
+    assert "modprobe -r nvidia_drm" in host.command("detach", gpu.uuid, "--dry-run", status=1)
+
+    detach = host.begin("detach", gpu.uuid, "--force")
+    detach.await_output("modprobe -r nvidia_drm")
+    display = host.gpus.hold(gpu, name="Xorg")
+    host.gpus.configure(modeset=False)
+
+    assert "evicting" not in detach.await_output("It is held by Xorg")
+    assert not pod.is_evicted()
+    os.kill(display, signal.SIGKILL)
+    assert f"evicting pod default/{pod.name}" in detach.finish()
+
+
+def test_force_spares_a_pod_that_holds_this_gpu_but_was_given_another(host, controller):
+    host.start_service()
+    gpus = host.ready_gpus(2)
+    spec = holding_without_asking()
+    spec["containers"][0]["resources"] = {"limits": {"nvidia.com/gpu": 1}}
+    del spec["volumes"], spec["containers"][0]["volumeMounts"]
+    neighbour = host.pod("neighbour", spec=spec).await_running()
+    assert "gpus=2" in neighbour.logs()
+    (idle,) = (gpu for gpu in gpus if gpu.uuid != host.gpu_of(neighbour).uuid)
+
+    host.begin("detach", idle.uuid, "--force").await_output("That pod has another GPU")
+
+    assert "evict" not in host.gpu(idle) and not neighbour.is_evicted()
 
 
 def test_bare_pods_and_emptydirs_take_kubectls_flags(host, controller):
@@ -250,6 +288,19 @@ def test_an_autoscaled_node_is_protected_until_it_has_its_gpus_again(host, contr
     controller.commands[-1].await_output("leading")
     assert SCALE_DOWN_DISABLED in annotations()
     (replacement,) = host.ready_gpus(1)
+    wait_for("it to end", lambda: annotations() == before)
+
+    # A GPU is gone for good, and the operator lifts the protection. The next detach needs it again.
+    (spare,) = host.ready_gpus(1, slot=True)
+    host.command("detach", spare.uuid)
+    wait_for("the protection", lambda: SCALE_DOWN_DISABLED in annotations())
+    host.gpus.pull(spare)
+    host.await_gpu(spare, "Detached", "Unplugged")
+    wait_for("the request to be spent", lambda: not host.spec().get("gpus"))
+    host.cluster.kubectl("annotate", "node", host.name, f"{SCALE_DOWN_DISABLED}-")
+    host.command("detach", replacement.uuid)
+    wait_for("the protection again", lambda: SCALE_DOWN_DISABLED in annotations())
+    host.command("attach", replacement.uuid)
     wait_for("it to end", lambda: annotations() == before)
 
     host.cluster.kubectl("annotate", "node", host.name, f"{SCALE_DOWN_DISABLED}=true")

@@ -3,6 +3,8 @@
 import os
 import signal
 
+from harness import paused
+
 from gpulab import wait_for
 
 
@@ -31,7 +33,7 @@ def test_well_known_holders_come_with_their_cure(host):
     host.start_service()
     (gpu,) = host.ready_gpus(1)
     cures = {
-        "dcgm-exporter": "Restart or stop dcgm-exporter",
+        "dcgm-exporter": "Stop dcgm-exporter",
         "Xorg": "systemctl stop display-manager",
         "kubelet": "DisableAcceleratorUsageMetrics",
     }
@@ -109,6 +111,46 @@ def test_a_holder_that_arrives_between_the_scan_and_the_unbind(host):
     assert "latecomer" in host.await_gpu(gpu, "Blocked")["message"]
     assert f"nvml-remove {gpu.address} -> 0" in host.gpus.journal()
     os.kill(holder, signal.SIGKILL)
+    host.await_gpu(gpu, "Detached")
+
+
+def test_an_invisible_holder_that_arrives_after_a_good_verdict(host):
+    host.start_service()
+    (gpu,) = host.ready_gpus(1)
+    host.gpus.pause(gpu, "nvml-remove")
+    host.ask(gpu, detach={})
+    wait_for("the verdict to be asked for", lambda: host.gpus.paused_at(gpu) == "nvml-remove")
+
+    with paused(host.service.pid):
+        host.gpus.pause(gpu, None)
+        wait_for("it to be given", lambda: f"nvml-remove {gpu.address} -> 0" in host.gpus.journal())
+        host.gpus.hold(gpu, "invisible", force=True)
+
+    host.await_gpu(gpu, "Blocked", "DriverSaysInUse")
+
+
+def test_an_error_from_the_driver_is_not_taken_for_consent(host):
+    host.start_service()
+    (gpu,) = host.ready_gpus(1)
+    host.gpus.configure(drain_error=999)
+
+    host.begin("detach", gpu.uuid, "--force").await_output(
+        "Asking whether it is in use failed with error 999"
+    )
+
+    assert host.gpus.get(gpu).driver == "nvidia"
+
+
+def test_persistenced_is_asked_again_if_it_comes_after_the_fence(host):
+    host.start_service()
+    (gpu,) = host.ready_gpus(1)
+    blocker = host.gpus.hold(gpu)
+    host.ask(gpu, detach={})
+    host.await_gpu(gpu, "Blocked")
+
+    host.gpus.hold(gpu, "persistenced", force=True)
+    os.kill(blocker, signal.SIGKILL)
+
     host.await_gpu(gpu, "Detached")
 
 

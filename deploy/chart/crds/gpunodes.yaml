@@ -46,8 +46,8 @@ spec:
                   maxProperties: 128
                   x-kubernetes-validations:
                     - rule: >-
-                        self.all(key, key.matches('^(GPU-[0-9a-f-]{1,59}|[0-9a-f]{4,8}:[0-9a-f]{2}:[01][0-9a-f][.][0-7])$'))
-                      message: each key must be a GPU's UUID, or a PCI address such as 0000:3b:00.0, in lower case
+                        self.all(key, key.matches('^(GPU-[0-9a-f-]{36}|[0-9a-f]{4,8}:[0-9a-f]{2}:[01][0-9a-f][.][0-7])$'))
+                      message: each key must be a GPU's whole UUID, or a PCI address such as 0000:3b:00.0, in lower case
                   additionalProperties:
                     type: object
                     properties:
@@ -218,7 +218,7 @@ spec:
                           poweredOff:
                             type: boolean
                           holders: &holders
-                            description: Up to 8 of the processes that have it open or mapped.
+                            description: Up to 8 of the processes that have it open or mapped; one for each pod.
                             type: array
                             x-kubernetes-list-type: atomic
                             items:
@@ -229,8 +229,11 @@ spec:
                                 command:
                                   type: string
                                 pod: *pod
+                                hasGPU:
+                                  description: That pod was given a GPU that is not being detached.
+                                  type: boolean
                       dryRun:
-                        description: What would block a detach, as far as that shows without changing anything.
+                        description: Its holders, and what else would block a detach, as far as that shows without changing anything.
                         type: object
                         properties:
                           token:

@@ -6,6 +6,7 @@
 #include "host/nvidia/nodes.h"
 #include "host/nvidia/nvml.h"
 #include "host/nvidia/procfs.h"
+#include "model/modules.h"
 
 struct session {
 	const struct step_request *request;
@@ -33,19 +34,26 @@ static bool may_open(const struct gpu *gpu)
 }
 
 /* With the last GPU draining or hidden, NVML sees none. */
-static bool start_nvml(const struct nvml *nvml)
+static enum nvml_code start_nvml(const struct nvml *nvml)
 {
 	enum nvml_code code =
 		nvml->init_with_flags ? nvml->init_with_flags(NVML_NO_GPUS_IS_FINE) : nvml->init();
 
 	job_progress();
-	return code == NVML_OK;
+	return code;
 }
 
-/*
- * Returns whether NVML is ready. A driver that does not work is not an obstacle, or its GPU could never be
- * taken out; trouble of our own is. Every other GPU is hidden, so that none of them can hang us.
- */
+/* Only a GPU that has gone is released although the driver is failing: it would never be otherwise. */
+static bool fail(const struct session *session, struct step_report *report, const char *why)
+{
+	if (!session->request->gpu->pci.unresponsive) {
+		report->obstacle.kind = OBSTACLE_STEP_FAILED;
+		TEXT_COPY(report->obstacle.detail, why);
+	}
+	return false;
+}
+
+/* Returns whether NVML is ready. Every other GPU is hidden, so that none of them can hang us. */
 static bool begin(struct session *session, const struct step_request *request, bool open_gpu,
                   struct step_report *report)
 {
@@ -55,18 +63,20 @@ static bool begin(struct session *session, const struct step_request *request, b
 
 	*session = (struct session){ .request = request, .pci = describe(&request->gpu->pci) };
 	if (driver->kind == DRIVER_NONE)
-		return false;
+		return fail(session, report, "The driver's libraries are missing");
 	open_gpu = open_gpu &&
 	           nvidia_read_information(request->host_root, request->gpu->pci.address, &details) &&
 	           nvidia_make_gpu_node(request->host_root, driver, details.minor, &err) == 0;
 
-	if (nvidia_enter_dev(request->host_root, driver, &details.minor, open_gpu, false, &err) < 0) {
-		report->obstacle.kind = OBSTACLE_STEP_FAILED;
-		TEXT_FORMAT(report->obstacle.detail, "The driver cannot be asked: %s", err.text);
-		return false;
+	if (nvidia_make_control_node(request->host_root, driver, &err) < 0 ||
+	    nvidia_enter_dev(request->host_root, driver, &details.minor, open_gpu, false, &err) < 0 ||
+	    nvml_load(path_under(request->host_root, driver->nvml).text, &session->nvml, &err) < 0) {
+		error_wrap(&err, 0, "The driver cannot be asked");
+		return fail(session, report, err.text);
 	}
-	return nvml_load(path_under(request->host_root, driver->nvml).text, &session->nvml, &err) == 0 &&
-	       start_nvml(&session->nvml);
+	enum nvml_code code = start_nvml(&session->nvml);
+	return code == NVML_OK ||
+	       fail(session, report, nvml_describe(&session->nvml, "NVML's initialisation", code).text);
 }
 
 static bool is_draining(struct session *session)
@@ -115,24 +125,29 @@ static bool switch_persistence(struct session *session, enum nvml_switch mode)
 
 void nvidia_fence(const struct step_request *request, struct step_report *report)
 {
+	const struct release *release = &request->gpu->release;
+	bool daemon_has_it = obstacle_yields_to_fence(&release->obstacle);
 	struct session session;
 
-	if (!begin(&session, request, may_open(request->gpu), report))
+	if (!begin(&session, request, may_open(request->gpu) || daemon_has_it, report))
 		return;
 	report->was_draining = is_draining(&session);
-	if (!report->was_draining) {
-		if (may_open(request->gpu))
-			report->was_persistent = switch_persistence(&session, NVML_OFF);
-		if (session.nvml.set_drain && session.nvml.set_drain(&session.pci, NVML_ON) == NVML_IN_USE &&
-		    !request->gpu->pci.unresponsive)
-			report->obstacle.kind = OBSTACLE_PERSISTENCE;
-	}
+
+	/* nvidia-smi cannot name a draining GPU to the daemon. */
+	bool is_open = !report->was_draining ||
+	               (daemon_has_it && release->marks.drain_state && session.nvml.set_drain &&
+	                session.nvml.set_drain(&session.pci, NVML_OFF) == NVML_OK);
+	if (is_open && (may_open(request->gpu) || daemon_has_it))
+		report->was_persistent = switch_persistence(&session, NVML_OFF);
+	if (is_open && session.nvml.set_drain &&
+	    session.nvml.set_drain(&session.pci, NVML_ON) == NVML_IN_USE && !request->gpu->pci.unresponsive)
+		report->obstacle = (struct obstacle){ .kind = OBSTACLE_PERSISTENCE };
 	session.nvml.shutdown();
 }
 
 void nvidia_ask_verdict(const struct step_request *request, struct step_report *report)
 {
-	enum nvml_code verdict = NVML_FUNCTION_NOT_FOUND;
+	enum nvml_code verdict = NVML_NOT_SUPPORTED;
 	struct session session;
 
 	if (begin(&session, request, may_open(request->gpu), report)) {
@@ -140,12 +155,15 @@ void nvidia_ask_verdict(const struct step_request *request, struct step_report *
 		 */
 		if (session.nvml.remove)
 			verdict = session.nvml.remove(&session.pci, NVML_KEEP_GPU, NVML_KEEP_LINK);
+		if (verdict != NVML_OK && verdict != NVML_NOT_SUPPORTED && verdict != NVML_FUNCTION_NOT_FOUND)
+			fail(&session, report,
+			     nvml_describe(&session.nvml, "Asking whether it is in use", verdict).text);
 		session.nvml.shutdown();
 	}
-	report->had_no_verdict = verdict != NVML_OK && verdict != NVML_IN_USE;
+	report->had_no_verdict = verdict != NVML_OK;
 	if (verdict == NVML_IN_USE)
-		report->obstacle.kind = OBSTACLE_DRIVER_SAYS_IN_USE;
-	else if (report->had_no_verdict &&
+		report->obstacle = (struct obstacle){ .kind = OBSTACLE_DRIVER_SAYS_IN_USE };
+	else if (report->had_no_verdict && report->obstacle.kind == OBSTACLE_NONE &&
 	         path_exists(path_under(request->host_root, "/sys/module/nvidia_peermem").text))
 		report->obstacle.kind = OBSTACLE_PEERMEM;
 }
@@ -156,6 +174,8 @@ void nvidia_restore(const struct step_request *request, struct step_report *repo
 	enum nvml_code code = NVML_OK;
 	struct session session;
 
+	if (!marks->drain_state && !marks->persistence)
+		return;
 	if (!begin(&session, request, marks->persistence, report))
 		return;
 	if (marks->drain_state && is_draining(&session) && session.nvml.set_drain)
@@ -168,13 +188,13 @@ void nvidia_restore(const struct step_request *request, struct step_report *repo
 	session.nvml.shutdown();
 
 	/* NVML shows the GPU only if it was not draining when NVML started. */
-	if (code == NVML_OK && marks->persistence && start_nvml(&session.nvml)) {
+	if (code == NVML_OK && marks->persistence && start_nvml(&session.nvml) == NVML_OK) {
 		switch_persistence(&session, NVML_ON);
 		session.nvml.shutdown();
 	}
 }
 
-bool nvidia_modeset_is_on(const char *host_root)
+static bool modeset_is_on(const char *host_root)
 {
 	struct path setting = path_under(host_root, "/sys/module/nvidia_drm/parameters/modeset");
 	char value[8];
@@ -182,4 +202,18 @@ bool nvidia_modeset_is_on(const char *host_root)
 	/* Only root may read it. When we cannot, we must assume the worse. */
 	return path_exists(setting.text) &&
 	       (!file_read_value(setting.text, value, sizeof(value)) || !streq(value, "N"));
+}
+
+void nvidia_find_obstacle(const struct step_request *request, struct obstacle *obstacle)
+{
+	const struct driver *driver = request->driver;
+
+	if (modeset_is_on(request->host_root))
+		obstacle->kind = OBSTACLE_MODESET;
+	else if ((driver->kind == DRIVER_NONE || driver_is_mismatched(driver)) &&
+	         !request->gpu->pci.unresponsive)
+		obstacle->kind = OBSTACLE_DRIVER_UNUSABLE;
+	else
+		return;
+	obstacle->detail[0] = '\0';
 }

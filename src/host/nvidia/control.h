@@ -1,9 +1,9 @@
-/* The driver's part in a release. Each function loads NVML, so a child may call only one of them. */
+/* The driver's part in a release. These load NVML, so they are for children only. */
 #pragma once
 
 #include "host/steps.h"
 
-/* Turns persistence mode off and the drain state on. A driver that cannot do so is no obstacle. */
+/* Turns persistence mode off and the drain state on. A driver that has neither is no obstacle. */
 void nvidia_fence(const struct step_request *request, struct step_report *report);
 
 /* Asks whether the GPU has users that no process shows. */
@@ -12,4 +12,5 @@ void nvidia_ask_verdict(const struct step_request *request, struct step_report *
 /* Undoes nvidia_fence, as far as the GPU's marks say. */
 void nvidia_restore(const struct step_request *request, struct step_report *report);
 
-bool nvidia_modeset_is_on(const char *host_root);
+/* What shows without NVML, and will block a release whoever else lets go. Keeps the holders in `obstacle`. */
+void nvidia_find_obstacle(const struct step_request *request, struct obstacle *obstacle);

@@ -60,6 +60,11 @@ static int make_node(const char *host_root, const struct driver *driver, const c
 	return link_by_number(host_root, on_host.text, number, err);
 }
 
+int nvidia_make_control_node(const char *host_root, const struct driver *driver, struct error *err)
+{
+	return make_node(host_root, driver, "nvidiactl", makedev(NVIDIA_MAJOR, CONTROL_MINOR), err);
+}
+
 int nvidia_make_shared_nodes(const char *host_root, const struct driver *driver, struct error *err)
 {
 	CLEANUP(freep) char *devices = NULL;
@@ -71,7 +76,7 @@ int nvidia_make_shared_nodes(const char *host_root, const struct driver *driver,
 	if (uvm_major < 0)
 		return error_set(err, -ENODEV, "/proc/devices does not list nvidia-uvm");
 
-	r = make_node(host_root, driver, "nvidiactl", makedev(NVIDIA_MAJOR, CONTROL_MINOR), err);
+	r = nvidia_make_control_node(host_root, driver, err);
 	if (r == 0)
 		r = make_node(host_root, driver, "nvidia-uvm", makedev(uvm_major, 0), err);
 	if (r == 0)

@@ -7,6 +7,7 @@
 #define NVIDIA_MAJOR 195
 
 /* Each makes what is missing or wrong, with its link in /dev/char. */
+int nvidia_make_control_node(const char *host_root, const struct driver *driver, struct error *err);
 int nvidia_make_shared_nodes(const char *host_root, const struct driver *driver, struct error *err);
 int nvidia_make_gpu_node(const char *host_root, const struct driver *driver, int minor, struct error *err);
 

@@ -3,6 +3,7 @@
  * leaves only what its real state files hold, and the operator can cancel.
  */
 #include "agent/state.h"
+#include "model/eviction.h"
 #include "model/listing.h"
 #include "model/node.h"
 
@@ -20,6 +21,7 @@ struct world {
 };
 
 static struct world world;
+static const struct obstacle xorg = { OBSTACLE_HOLDERS, .holders = { { 7, "Xorg" } }, 1 };
 
 static struct pci_gpu *on_bus(void)
 {
@@ -68,8 +70,7 @@ static struct step_report perform(const struct release *release)
 		world.persistent = false;
 		world.draining = true;
 	} else if ((release->step == STEP_CHECK || release->step == STEP_UNBIND) && world.held) {
-		report = (struct step_report){ RESULT_BLOCKED,
-			                       { OBSTACLE_HOLDERS, .holders = { { 7, "Xorg" } }, 1 } };
+		report = (struct step_report){ RESULT_BLOCKED, xorg };
 	} else if (release->step == STEP_UNBIND && bound) {
 		assert_true(world.draining && !world.has_pod);
 		on_bus()->driver[0] = '\0';
@@ -128,6 +129,20 @@ static void offer(void)
 		assert_false(listed && listed->healthy);
 }
 
+static void drain(void)
+{
+	struct node *node = &world.node;
+	struct eviction_inputs inputs = { &node->hardware.inventory, &(struct bookings){ 0 },
+		                          &(struct live_pods){ 0 }, 30 * SECOND, node->now };
+
+	if (eviction_vet_at(gpu()) <= node->now) {
+		gpu()->preview = world.held ? xorg : (struct obstacle){ 0 };
+		gpu()->vetted_at = node->now;
+	}
+	eviction_decide(gpu(), &inputs);
+	world.has_pod &= !gpu()->evict;
+}
+
 enum death {
 	LIVES,
 	DIES_BEFORE_ACTING,
@@ -143,8 +158,7 @@ static void tick(enum death death)
 	requests_apply(&world.requests, &node->hardware.inventory);
 	save();
 	offer();
-	if (release_evict_at(gpu(), false, 30 * SECOND) <= node->now)
-		world.has_pod = false;
+	drain();
 	if (streq(node_condition_of(node, UUID_A).reason, "SafeToUnplug"))
 		assert_null(on_bus());
 
@@ -237,6 +251,7 @@ static void test_a_holder_at_any_tick_before_the_unbind_blocks_it(void **state)
 		assert_contains(node_condition_of(&world.node, UUID_A).message,
 		                "Xorg (pid 7). Stop the display server");
 		assert_int_equal(world.unbinds, 0);
+		assert_true(arrival > 0 || world.has_pod);
 		world.held = false;
 		run(TICKS);
 		assert_phase(&world.node, UUID_A, "Detached");

@@ -37,6 +37,7 @@ static void test_the_constants_are_nvidias(void **state)
 	assert_int_equal(NVML_KEEP_GPU, NVML_DETACH_GPU_KEEP);
 	assert_int_equal(NVML_KEEP_LINK, NVML_PCIE_LINK_KEEP);
 	assert_int_equal(NVML_NO_GPUS_IS_FINE, NVML_INIT_FLAG_NO_GPUS);
+	assert_int_equal(NVML_NOT_SUPPORTED, NVML_ERROR_NOT_SUPPORTED);
 	assert_int_equal(NVML_OFF, NVML_FEATURE_DISABLED);
 	assert_int_equal(NVML_ON, NVML_FEATURE_ENABLED);
 	assert_int_equal(NVML_TEXT_SIZE, NVML_DEVICE_UUID_V2_BUFFER_SIZE);
