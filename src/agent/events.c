@@ -5,13 +5,14 @@
 #include "kube/sync.h"
 
 #define MOST_QUEUED (2 * (size_t)MAX_GPUS)
+#define MOST_REFUSALS 5
 
 struct events {
 	const struct context *context;
 	json_t *queue;
 	struct kube_call *call; /* sending the first in the queue */
 	usec_t retry_at;
-	unsigned failures;
+	unsigned failures, refusals;
 	struct error trouble;
 };
 
@@ -25,7 +26,10 @@ void events_add(struct events *events, const struct news *news)
 static void on_sent(const struct kube_reply *reply, void *userdata)
 {
 	struct events *events = userdata;
-	bool may_pass = reply->status == 0 || reply->status == HTTP_TOO_MANY_REQUESTS || reply->status >= 500;
+	/* An API server that has just started forbids everything, until it has read the roles. */
+	bool may_pass = reply->status == 0 || reply->status == HTTP_TOO_MANY_REQUESTS ||
+	                reply->status >= 500 ||
+	                (reply->status == HTTP_FORBIDDEN && ++events->refusals < MOST_REFUSALS);
 
 	events->call = NULL;
 	agent_wake(events->context);
@@ -35,7 +39,7 @@ static void on_sent(const struct kube_reply *reply, void *userdata)
 	}
 	if (!reply->ok)
 		log_trouble(&events->trouble, reply->error.text);
-	events->failures = 0;
+	events->failures = events->refusals = 0;
 	json_array_remove(events->queue, 0);
 }
 
