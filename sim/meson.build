@@ -37,6 +37,8 @@ shared_module(
 )
 
 executable('modprobe', 'driver/modprobe.c', driver_link, override_options: plain)
+executable('rmmod', 'driver/rmmod.c', driver_link, override_options: plain)
+executable('kernel-call', 'driver/kernel_call.c', driver_link, override_options: plain)
 executable('holder', 'driver/holder.c', dependencies: dependency('threads'), override_options: plain)
 executable('nvidia-smi', 'driver/nvidia_smi.c', driver_link, dependencies: libdl, override_options: plain)
 executable('cuda-check', 'driver/cuda_check.c', dependencies: libdl, override_options: plain)

@@ -10,11 +10,11 @@
 
 static int device_count;
 
-static bool has_unified_memory_node(void)
+static bool hold_unified_memory_node(void)
 {
 	struct stat node;
 
-	return stat("/dev/nvidia-uvm", &node) == 0 && S_ISCHR(node.st_mode);
+	return fstat(open("/dev/nvidia-uvm", O_PATH | O_CLOEXEC), &node) == 0 && S_ISCHR(node.st_mode);
 }
 
 int cuInit(unsigned flags)
@@ -25,7 +25,7 @@ int cuInit(unsigned flags)
 		return CUDA_SUCCESS;
 	if (device_node_hold(NVIDIA_CONTROL_MINOR) < 0)
 		return CUDA_NO_DEVICE;
-	if (!has_unified_memory_node())
+	if (!hold_unified_memory_node())
 		return CUDA_UNKNOWN;
 	for (unsigned minor_number = 0; minor_number < NVIDIA_GPU_MINORS; minor_number++)
 		if (device_node_hold(minor_number) >= 0)

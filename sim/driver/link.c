@@ -9,16 +9,29 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-int link_open(void)
+static int connect_under(const char *root, const char *name)
 {
-	const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "/dev/.gpusim/driver" };
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/dev/.gpusim/%s", root, name);
 	if (link >= 0 && connect(link, (const struct sockaddr *)&address, sizeof(address)) < 0) {
 		close(link);
 		return -1;
 	}
 	return link;
+}
+
+int link_open(void)
+{
+	return connect_under("", "driver");
+}
+
+int link_open_anywhere(const char *name)
+{
+	int link = connect_under("", name);
+
+	return link >= 0 ? link : connect_under("/proc/1/root", name);
 }
 
 int link_call(int link, struct reply *reply, const char *format, ...)

@@ -11,5 +11,11 @@ struct reply {
 /* Returns a connection, or -1. Closing it releases every GPU opened through it. */
 int link_open(void);
 
+/*
+ * For what stands in for a system call, and so must not depend on the caller's /dev: this also looks in that
+ * of the first process. `name` is "driver" or "control".
+ */
+int link_open_anywhere(const char *name);
+
 /* Blocks for as long as the kernel does. Returns the reply's status, or -1 if the line is dead. */
 int link_call(int link, struct reply *reply, const char *format, ...) __attribute__((format(printf, 3, 4)));

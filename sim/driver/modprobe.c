@@ -1,6 +1,7 @@
 /*
  * A fake modprobe, which speaks to the simulated kernel only. It finds a module under its own root, so
- * chroot chooses the driver as it does with the real one. A module's file holds just its version.
+ * chroot chooses the driver as it does with the real one. A module's file holds just its version
+ * and its traits.
  */
 #include <errno.h>
 #include <getopt.h>
@@ -14,14 +15,14 @@
 
 static int insert(int link, const char *module)
 {
-	char path[PATH_MAX], version[64];
+	char path[PATH_MAX], build[64];
 	struct utsname kernel;
 	struct reply reply;
 
 	uname(&kernel);
 	snprintf(path, sizeof(path), "/lib/modules/%s/updates/%s.ko", kernel.release, module);
 	FILE *file = fopen(path, "re");
-	bool found = file && fscanf(file, "%63s", version) == 1;
+	bool found = file && fgets(build, sizeof(build), file);
 	if (file)
 		fclose(file);
 	if (!found) {
@@ -30,7 +31,7 @@ static int insert(int link, const char *module)
 		return 1;
 	}
 
-	int error = link_call(link, &reply, "insmod %s %s", module, version);
+	int error = link_call(link, &reply, "insmod %s %s", module, build);
 	if (error != 0)
 		fprintf(stderr, "modprobe: ERROR: could not insert '%s': %s\n", module,
 		        strerror(error < 0 ? EIO : error));
@@ -41,7 +42,8 @@ static int delete_module(int link, const char *module)
 {
 	struct reply reply;
 
-	if (link_call(link, &reply, "rmmod %s", module) == 0)
+	int error = link_call(link, &reply, "rmmod %s", module);
+	if (error == 0 || error == ENOENT)
 		return 0;
 	fprintf(stderr, "modprobe: FATAL: Module %s is in use.\n", module);
 	return 1;
@@ -63,7 +65,7 @@ int main(int argc, char **argv)
 	}
 
 	char *module = argv[optind];
-	int link = link_open();
+	int link = link_open_anywhere("driver");
 	if (link_call(link, &reply, "modprobe %s%s", removing ? "-r " : "", module) < 0) {
 		fputs("modprobe: ERROR: no simulated kernel answers under /dev/.gpusim\n", stderr);
 		return 1;

@@ -186,7 +186,7 @@ class Bus:
         card = self._card_of(function)
         if driver != "nvidia":
             function.bind(driver, uevents)
-        elif card and function is card.functions[0] and card.awaits_driver:
+        elif card and function is card.functions[0] and self._kernel.would_bind(card):
             self._kernel.bind(card, uevents)
         return function.driver is not None
 

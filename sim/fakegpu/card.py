@@ -1,7 +1,7 @@
 """A card in the machine, whether or not the kernel has it on the bus, and who is using it."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -73,10 +73,10 @@ class Card:
         """The node's IDs of the processes that keep the function's driver busy."""
         numbers = {device.number for device in function.char_devices}
         if function is not self.functions[0]:
-            return _processes_holding(numbers)
+            return processes_holding(numbers.__contains__)
         if self.minor is not None:
             numbers.add(os.makedev(NVIDIA_MAJOR, self.minor))
-        return _processes_holding(numbers) | {client.node_pid for client in self.holders}
+        return processes_holding(numbers.__contains__) | {client.node_pid for client in self.holders}
 
     def snapshot(self) -> Gpu:
         return Gpu(
@@ -99,13 +99,14 @@ class Card:
         )
 
 
-def _processes_holding(numbers: Collection[int]) -> set[int]:
+def processes_holding(is_wanted: Callable[[int], bool]) -> set[int]:
     """Workloads have no line to the simulated kernel: all that shows of them is a descriptor."""
     found = set()
     for pid in filter(str.isdigit, os.listdir("/proc")):
         # The process may end at any moment.
         with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
             table = f"/proc/{pid}/fd"
-            if any(linux.char_device_number(f"{table}/{fd}") in numbers for fd in os.listdir(table)):
+            numbers = (linux.char_device_number(f"{table}/{fd}") for fd in os.listdir(table))
+            if any(number is not None and is_wanted(number) for number in numbers):
                 found.add(int(pid))
     return found

@@ -137,7 +137,7 @@ class Gpus:
         )
 
     def modprobe_calls(self) -> list[str]:
-        """What modprobe has been run for, failures included, such as ["nvidia", "nvidia-uvm"]."""
+        """What modprobe has been run for, failures included, such as ["nvidia", "-r nvidia"]."""
         return list(self._call("modprobe_calls"))
 
     def install_driver(
@@ -174,6 +174,14 @@ class Gpus:
     def make_device_nodes(self) -> None:
         """Makes the control nodes, and one for each GPU that is bound now."""
         self._call("make_device_nodes")
+
+    def kill_processes(self) -> None:
+        """The first half of Machine.reboot."""
+        self._call("kill_processes")
+
+    def boot_again(self) -> None:
+        """The second half, for when the processes have gone."""
+        self._call("boot_again")
 
     def _call(self, method: str, **arguments: object) -> Any:
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:

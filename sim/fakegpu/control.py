@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, get_args
 
+from fakegpu import reboot
 from fakegpu.bus import Bus
 from fakegpu.card import Client
 from fakegpu.holders import Holder
 from fakegpu.installer import Installation, install_toolkit
 from fakegpu.kernel import Kernel
-from fakegpu.model import Gpu, HangPoint, Hold, Layout, PausePoint, SimError
+from fakegpu.model import Gpu, HangPoint, Hold, Layout, PausePoint, SimError, Trait
 
 
 class Transport(Protocol):
@@ -20,6 +21,9 @@ class Transport(Protocol):
     def adopt(self, pid: int, on_end: Callable[[], None]) -> Client:
         """A client that lasts as long as the process does."""
 
+    def lab_pid(self, pid: int) -> int:
+        """How the lab sees a process of the node."""
+
 
 class Control:
     def __init__(self, kernel: Kernel, bus: Bus, transport: Transport) -> None:
@@ -27,6 +31,7 @@ class Control:
         self._bus = bus
         self._transport = transport
         self._installation: Installation | None = None
+        self._boot_mounts = reboot.mount_points()
 
     def plug(self, **options: Any) -> Gpu:
         return self._bus.plug(**options).snapshot()
@@ -91,7 +96,7 @@ class Control:
             self._kernel.set_modeset(modeset)
         if peermem:
             self._kernel.insert_module("nvidia_peermem", self._loaded_version())
-        elif peermem is not None:
+        elif peermem is not None and "nvidia_peermem" in self._kernel.modules:
             self._kernel.remove_module("nvidia_peermem")
 
     def modprobe_calls(self) -> list[str]:
@@ -111,22 +116,39 @@ class Control:
             self.load_driver(device_nodes)
         self._installation.publish()
 
+    def install_from_pod(self, layout: Layout, version: str, directory: str, traits: list[Trait]) -> None:
+        """Only the scripts in sim/installers ask for this. `directory` is as the node sees it."""
+        self._installation = Installation(layout, version, False, tuple(traits), Path(directory))
+        self._installation.write_files()
+        self._transport.listen_under(self._installation.dev)
+        self.load_driver(device_nodes=True)
+
     def load_driver(self, device_nodes: bool) -> None:
+        installation = self._installed()
         try:
-            self._kernel.insert_module("nvidia_uvm", self._installed().version)
+            self._kernel.insert_module("nvidia_uvm", installation.version, installation.traits)
         except OSError as error:
             raise SimError(
-                f"cannot load the modules ({error.strerror}): they need a GPU that is free to bind, "
+                f"cannot load the modules ({error.strerror}): they need a free GPU that they support, "
                 "and no other version loaded"
             ) from None
         if device_nodes:
             self.make_device_nodes()
 
     def unload_driver(self) -> None:
-        if users := self._kernel.users():
+        if users := sorted(map(self._transport.lab_pid, self._kernel.users())):
             raise SimError(f"the driver is in use by process {', '.join(map(str, users))}")
-        for module in ("nvidia_peermem", "nvidia_drm", "nvidia_uvm", "nvidia"):
-            self._kernel.remove_module(module)
+        self._kernel.remove_nvidia_modules()
+
+    def kill_processes(self) -> None:
+        # A paused writer would outlive its SIGKILL.
+        for card in self._kernel.cards:
+            card.pause = None
+        reboot.kill_processes()
+
+    def boot_again(self) -> None:
+        self._kernel.remove_nvidia_modules()
+        reboot.clear_volatile_files(self._boot_mounts)
 
     def replace_libraries(self, version: str) -> None:
         replace(self._installed(), version=version).write_libraries()

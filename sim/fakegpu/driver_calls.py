@@ -1,4 +1,4 @@
-"""What the fake NVML and modprobe ask of the kernel.
+"""What the fake NVML, modprobe and rmmod ask of the kernel.
 
 A request is one packet of words. A reply is a decimal status and then words, its numbers in hexadecimal.
 
@@ -11,7 +11,7 @@ A request is one packet of words. A reply is a decimal status and then words, it
     drain 0|1 ADDRESS        NVML status
     remove ADDRESS           NVML status; if nobody else is attached, the caller no longer is either
     modprobe WORDS           0; only recorded
-    insmod NAME VERSION      errno
+    insmod NAME VERSION ...  errno; the module's traits follow its version
     rmmod NAME               errno
 """
 
@@ -57,8 +57,8 @@ def serve(kernel: Kernel, client: Client, request: str) -> Waiting[str]:
         case ["modprobe", *words]:
             kernel.modprobe_calls.append(" ".join(words))
             return "0"
-        case ["insmod", name, version]:
-            kernel.insert_module(name, version)
+        case ["insmod", name, version, *traits]:
+            kernel.insert_module(name, version, traits)
             return "0"
         case ["rmmod", name]:
             kernel.remove_module(name)

@@ -75,7 +75,7 @@ class Holder:
             self._tell("-")
         if self._how == "audio":
             return
-        self._kernel.close(self._card, self._client)
+        self._kernel.release(self._client)
         if holding:
             self._kernel.open(self._card, self._client)
         if holding and self._card.minor is not None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fakegpu import linux
 from fakegpu.files import symlink_atomically, write_atomically
-from fakegpu.model import Layout, SimError
+from fakegpu.model import Layout, SimError, Trait
 from fakegpu.paths import BUILD
 from imagetar import shared_libraries
 
@@ -29,6 +29,9 @@ class Installation:
     layout: Layout
     version: str
     old_nvml: bool
+    traits: tuple[Trait, ...] = ()
+    # If not the layout's usual place.
+    directory: Path | None = None
 
     def __post_init__(self) -> None:
         if self.layout not in _ROOTS:
@@ -38,7 +41,7 @@ class Installation:
 
     @property
     def root(self) -> Path:
-        return _ROOTS[self.layout]
+        return self.directory or _ROOTS[self.layout]
 
     @property
     def dev(self) -> Path:
@@ -50,7 +53,7 @@ class Installation:
         if self.layout != "gke":
             for module in ("nvidia", "nvidia_uvm"):
                 path = self.root / f"lib/modules/{os.uname().release}/updates/{module}.ko"
-                write_atomically(path, f"{self.version}\n".encode())
+                write_atomically(path, " ".join((self.version, *self.traits)).encode() + b"\n")
         programs = self.root / ("bin" if self.layout == "gke" else "usr/bin")
         write_atomically(programs / "nvidia-smi", _built("nvidia-smi"), 0o755)
         self.write_libraries()
@@ -76,19 +79,24 @@ class Installation:
     def _write_container_base(self) -> None:
         for path, source in shared_libraries(BUILD / "sim/libnvidia-ml.so").items():
             write_atomically(self.root / path[1:], source.read_bytes(), 0o755)
-        write_atomically(self.root / "usr/sbin/modprobe", _built("modprobe"), 0o755)
+        _write_module_tools(self.root / "usr/sbin")
         symlink_atomically(self.root / "sbin", "usr/sbin")
         self.dev.mkdir(exist_ok=True)
 
 
-def install_modprobe() -> None:
+def install_module_tools() -> None:
     for directory in ("/sbin", "/usr/sbin"):
-        write_atomically(Path(directory, "modprobe"), _built("modprobe"), 0o755)
+        _write_module_tools(Path(directory))
 
 
 def install_toolkit() -> None:
     script = b"#!/bin/sh\necho 'This only stands in for the NVIDIA container toolkit.' >&2\nexit 1\n"
     write_atomically(Path("/usr/bin/nvidia-container-runtime"), script, 0o755)
+
+
+def _write_module_tools(directory: Path) -> None:
+    for name in ("modprobe", "rmmod"):
+        write_atomically(directory / name, _built(name), 0o755)
 
 
 def _built(name: str) -> bytes:

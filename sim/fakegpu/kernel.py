@@ -2,17 +2,21 @@
 
 import errno
 import itertools
+import os
 import shutil
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 from fakegpu import linux, pci, procfs
-from fakegpu.card import Card, Client
+from fakegpu.card import Card, Client, processes_holding
 from fakegpu.files import make_device_node, write_atomically
 from fakegpu.model import NVIDIA_MAJOR, SimError
 from fakegpu.uevents import Uevents
 
 _MODULES = pci.SYS / "module"
+_LAST_BRANCH_BEFORE_TURING = 580
+_TURING = (7, 5)
 
 
 class Kernel:
@@ -27,6 +31,9 @@ class Kernel:
         self.journal: list[str] = []
         self.violations: list[str] = []
         self._modeset = False
+        # Of the loaded nvidia module.
+        self._needs_turing = False
+        self._skipped: Card | None = None
         self._clients: set[Client] = set()
         self._publish_majors()
 
@@ -38,6 +45,10 @@ class Kernel:
             known = ", ".join(card.address for card in self.cards) or "none"
             raise SimError(f"{'several GPUs match' if matches else 'no GPU is'} '{name}'; there are: {known}")
         return matches[0]
+
+    def would_bind(self, card: Card) -> bool:
+        too_old = self._needs_turing and card.model.compute_capability < _TURING
+        return card.awaits_driver and not too_old and card is not self._skipped
 
     def bind(self, card: Card, uevents: Uevents) -> None:
         taken = {other.minor for other in self.cards}
@@ -88,16 +99,16 @@ class Kernel:
             card.holders = [holder for holder in card.holders if holder is not client]
         self._publish_refcount()
 
-    def insert_module(self, name: str, version: str) -> None:
+    def insert_module(self, name: str, version: str, traits: Collection[str] = ()) -> None:
         """Loads the module and what it depends on, or raises the OSError that the system call gives."""
         if name in self.modules:
             return
         if name != "nvidia":
-            self.insert_module("nvidia", version)
+            self.insert_module("nvidia", version, traits)
             if self.modules["nvidia"] != version:
                 raise linux.error(errno.EINVAL)
-        elif not any(card.awaits_driver for card in self.cards):
-            raise linux.error(errno.ENODEV)
+        else:
+            self._choose_cards(version, traits)
 
         self.modules[name] = version
         for attribute, value in {"initstate": "coming", "version": version, "refcnt": "0"}.items():
@@ -111,9 +122,13 @@ class Kernel:
             uevents.send("add", f"/module/{name}", "module")
 
     def remove_module(self, name: str) -> None:
-        if name not in self.modules:
+        """Raises the OSError that the system call gives."""
+        if name == "nouveau":
+            self._remove_nouveau()
             return
-        if name == "nvidia" and self._refcount() > 0:
+        if name not in self.modules:
+            raise linux.error(errno.ENOENT)
+        if self._is_in_use(name):
             raise linux.error(errno.EBUSY)
         del self.modules[name]
         if name == "nvidia_drm":
@@ -126,12 +141,18 @@ class Kernel:
             shutil.rmtree(_MODULES / name)
             uevents.send("remove", f"/module/{name}", "module")
 
+    def remove_nvidia_modules(self) -> None:
+        # Each was loaded after what it depends on.
+        for name in reversed(list(self.modules)):
+            self.remove_module(name)
+
     def set_modeset(self, enabled: bool) -> None:
         self._modeset = enabled
         write_atomically(_MODULES / "nvidia_drm/parameters/modeset", b"Y\n" if enabled else b"N\n")
 
-    def users(self) -> list[int]:
-        return sorted({client.pid for client in self._clients})
+    def users(self) -> set[int]:
+        """The node's IDs of the processes that keep any of the modules loaded."""
+        return {client.node_pid for client in self._clients} | _holders_of(NVIDIA_MAJOR, procfs.UVM_MAJOR)
 
     def make_device_nodes(self, dev: Path) -> None:
         """What nvidia-modprobe does. The kernel itself never makes or deletes a node."""
@@ -143,12 +164,35 @@ class Kernel:
             make_device_node(dev / "nvidia-uvm", procfs.UVM_MAJOR, 0)
             make_device_node(dev / "nvidia-uvm-tools", procfs.UVM_MAJOR, 1)
 
+    def _choose_cards(self, version: str, traits: Collection[str]) -> None:
+        self._needs_turing = "open" in traits or int(version.split(".")[0]) > _LAST_BRANCH_BEFORE_TURING
+        self._skipped = None
+        if not (cards := [card for card in self.cards if self.would_bind(card)]):
+            raise linux.error(errno.ENODEV)
+        if "skips-gpu" in traits:
+            self._skipped = cards[-1]
+
+    def _is_in_use(self, module: str) -> bool:
+        if module == "nvidia":
+            return self._refcount() > 0 or bool(_holders_of(NVIDIA_MAJOR))
+        return module == "nvidia_uvm" and bool(_holders_of(procfs.UVM_MAJOR))
+
+    def _remove_nouveau(self) -> None:
+        if not (cards := [card for card in self.cards if card.functions[0].driver == "nouveau"]):
+            raise linux.error(errno.ENOENT)
+        with Uevents() as uevents:
+            for card in cards:
+                card.functions[0].usual_driver = card.model.driver
+                card.functions[0].unbind(uevents)
+            pci.unregister_driver("nouveau")
+            uevents.send("remove", "/module/nouveau", "module")
+
     def _register_driver(self, version: str, uevents: Uevents) -> None:
         write_atomically(procfs.DRIVER / "version", procfs.version(version).encode())
         write_atomically(procfs.DRIVER / "params", procfs.PARAMS.encode())
         pci.register_driver("nvidia")
         for card in self.cards:
-            if card.awaits_driver:
+            if self.would_bind(card):
                 self.bind(card, uevents)
         uevents.send("add", "/bus/pci/drivers/nvidia", "drivers")
 
@@ -179,6 +223,10 @@ class Kernel:
         uuid = card.uuid if card.initialised else None
         text = procfs.information(card.model.name, card.address, card.minor, uuid)
         write_atomically(procfs.DRIVER / "gpus" / card.address / "information", text.encode())
+
+
+def _holders_of(*majors: int) -> set[int]:
+    return processes_holding(lambda number: os.major(number) in majors)
 
 
 def _describe_process(pid: int) -> str:

@@ -102,8 +102,8 @@ def bind(source: Path, target: Path, read_only: bool = False) -> None:
         _mount(source, target, "", MS_BIND | MS_REMOUNT | MS_RDONLY, "")
 
 
-def set_propagation(flag: int) -> None:
-    _mount("none", "/", "", flag | MS_REC, "")
+def set_propagation(flag: int, top: Path = Path("/")) -> None:
+    _mount("none", top, "", flag | MS_REC, "")
 
 
 def unmount(target: Path) -> None:

@@ -17,6 +17,8 @@ Layout = Literal["host", "container", "gke"]
 OtherDriver = Literal["nouveau", "vfio-pci"]
 HangPoint = Literal["open", "query"]
 PausePoint = Literal["persistence-off", "drain-on", "nvml-remove", "unbind", "remove"]
+# What sets one build of the modules apart from another of its version.
+Trait = Literal["open", "skips-gpu"]
 Hold = Literal["fd", "other-node", "thread", "mapping", "invisible", "audio", "persistenced"]
 
 

@@ -17,6 +17,7 @@ BUS = SYS / "bus/pci"
 # Each writable attribute is a link to ATTRIBUTE@OWNER in here.
 CONTROLS = BUS / ".controls"
 
+_NOUVEAU = SYS / "module/nouveau"
 _CONFIG_SIZE = 256
 _ALL_ONES = b"\xff" * _CONFIG_SIZE
 _RESOURCE_LINES = 13
@@ -109,6 +110,8 @@ class Function:
 
     def bind(self, driver: str, uevents: Uevents) -> None:
         self.driver = driver
+        if driver == "nouveau":
+            _NOUVEAU.mkdir(exist_ok=True)
         (BUS / "drivers" / driver / self.address).symlink_to(f"../../../..{self.devpath}")
         (self.directory / "driver").symlink_to(f"../../../bus/pci/drivers/{driver}")
         write_atomically(self.directory / "uevent", self._uevent_file().encode())
@@ -127,6 +130,8 @@ class Function:
         assert self.driver
         (self.directory / "driver").unlink()
         (BUS / "drivers" / self.driver / self.address).unlink()
+        if self.driver == "nouveau" and not any((BUS / "drivers/nouveau").glob("*:*")):
+            _NOUVEAU.rmdir()
         self.driver, self.unbinding = None, True
 
     def finish_unbind(self, uevents: Uevents) -> None:

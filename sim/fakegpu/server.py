@@ -64,7 +64,7 @@ class Server:
             self._listen(dev / DRIVER_SOCKET, self._accept_driver)
 
     def adopt(self, pid: int, on_end: Callable[[], None]) -> Client:
-        client, process = Client(self._lab_pid(pid), pid), os.pidfd_open(pid)
+        client, process = Client(self.lab_pid(pid), pid), os.pidfd_open(pid)
 
         def on_exit() -> None:
             self._selector.unregister(process)
@@ -74,6 +74,17 @@ class Server:
 
         self._watch(process, on_exit)
         return client
+
+    def lab_pid(self, pid: int) -> int:
+        """A pidfd's description gives the ID in the namespace of the /proc that it is read through."""
+        try:
+            process = os.pidfd_open(pid)
+        except OSError:
+            return 0
+        with open(os.open(f"self/fdinfo/{process}", os.O_RDONLY, dir_fd=self._lab_proc)) as description:
+            found = re.search(r"^Pid:\s*(\d+)", description.read(), re.MULTILINE)
+        os.close(process)
+        return int(found[1]) if found else 0
 
     def _watch(self, source: socket.socket | int, on_readable: Callable[[], None]) -> None:
         self._selector.register(source, selectors.EVENT_READ, on_readable)
@@ -102,7 +113,7 @@ class Server:
 
     def _accept_driver(self, connection: socket.socket) -> None:
         pid, _, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-        self._watch(connection, partial(self._serve_driver, connection, Client(self._lab_pid(pid), pid)))
+        self._watch(connection, partial(self._serve_driver, connection, Client(self.lab_pid(pid), pid)))
 
     def _serve_driver(self, connection: socket.socket, client: Client) -> None:
         if request := _receive(connection):
@@ -114,17 +125,6 @@ class Server:
         self._selector.unregister(connection)
         connection.close()
         self._kernel.release(client)
-
-    def _lab_pid(self, pid: int) -> int:
-        """A pidfd's description gives the ID in the namespace of the /proc that it is read through."""
-        try:
-            process = os.pidfd_open(pid)
-        except OSError:
-            return 0
-        with open(os.open(f"self/fdinfo/{process}", os.O_RDONLY, dir_fd=self._lab_proc)) as description:
-            found = re.search(r"^Pid:\s*(\d+)", description.read(), re.MULTILINE)
-        os.close(process)
-        return int(found[1]) if found else 0
 
 
 def _receive(connection: socket.socket) -> str:

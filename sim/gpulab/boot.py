@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from fakegpu import linux
-from fakegpu.installer import install_modprobe
+from fakegpu.installer import install_module_tools
 from fakegpu.server import Server
 from gpulab import rootfs
 from gpulab.cgroups import Cgroup
@@ -29,7 +29,7 @@ def main(name: str, *shared: str) -> None:
     socket.sethostname(name)
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
     rootfs.enter(cgroup, map(Path, shared))
-    install_modprobe()
+    install_module_tools()
 
     server = Server(lab_proc)
     print(lab_pid, flush=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
@@ -12,6 +13,7 @@ from fakegpu.paths import LAB
 from gpulab import images, network
 from gpulab.api import Api
 from gpulab.node import Node
+from gpulab.node_config import Registration
 from gpulab.pki import Authority
 from gpulab.support import (
     LabError,
@@ -37,6 +39,8 @@ _ETCD_FLAGS = {
     # 3 s of patience, a watch on a quiet resource fails with "Too large resource version".
     "experimental-watch-progress-notify-interval": "1s",
 }
+# By minor release. Earlier ones lack MutatingAdmissionPolicy, and later ones serve it unasked.
+_MUTATING_POLICY_VERSIONS = {32: "v1alpha1", 33: "v1alpha1", 34: "v1beta1", 35: "v1beta1"}
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -99,14 +103,21 @@ class Cluster:
         *,
         labels: Mapping[str, str] | None = None,
         shared: Iterable[Path] = (),
+        os_image: str | None = None,
+        taints: Iterable[str] = (),
+        provider_id: str | None = None,
+        network: bool = True,
     ) -> Node:
-        """Returns once the Node takes pods. Without a kubelet, there is as yet no Node object."""
-        taken = {node.port.slot for node in self.nodes.values()}
-        port = network.Port(min(set(network.SLOTS) - taken))
+        """Returns once the Node takes pods. Without a kubelet, there is as yet no Node object.
+
+        `taints` are like "key=value:NoSchedule". Without `network` the Node registers and stays NotReady.
+        """
+        registration = Registration(labels or {}, list(taints), provider_id)
+        port = self._free_port()
         node = self.nodes[name] = Node(name, shared, port, self.api, lambda: self.nodes.pop(name))
         with ExitStack() as on_failure:
             on_failure.callback(node.destroy)
-            node.provision(self.authority, self._images, labels or {})
+            node.provision(self.authority, self._images, registration, os_image, network)
             if start_kubelet:
                 node.start_kubelet()
             on_failure.pop_all()
@@ -123,6 +134,10 @@ class Cluster:
         for program in ("kube-apiserver", "kube-scheduler", "kube-controller-manager"):
             if process := self._daemons.pop(program, None):
                 kill(process)
+
+    def _free_port(self) -> network.Port:
+        taken = {node.port.slot for node in self.nodes.values()}
+        return network.Port(min(set(network.SLOTS) - taken))
 
     def _start(self) -> None:
         self._spawn("etcd", _ETCD_FLAGS)
@@ -184,6 +199,7 @@ class Cluster:
             "audit-log-path": self.audit_log,
             # In megabytes. A reader must not lose its place to a rotation.
             "audit-log-maxsize": 10_000,
+            **_mutating_policy_flags(),
         }
 
     def _spawn(self, program: str, flags: Mapping[str, object]) -> None:
@@ -210,3 +226,14 @@ class Cluster:
             return predicate()
 
         wait_for(description, holds, timeout=90, interval=0.05)
+
+
+def _mutating_policy_flags() -> dict[str, str]:
+    """An API server refuses to start with a feature gate that it does not know."""
+    minor = re.search(r"v1\.(\d+)", run(["kube-apiserver", "--version"]))
+    if not minor or not (version := _MUTATING_POLICY_VERSIONS.get(int(minor[1]))):
+        return {}
+    return {
+        "feature-gates": "MutatingAdmissionPolicy=true",
+        "runtime-config": f"admissionregistration.k8s.io/{version}=true",
+    }

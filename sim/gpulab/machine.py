@@ -24,6 +24,7 @@ from gpulab.support import (
     raise_if_failed,
     require_lab,
     scaled,
+    wait_for,
 )
 
 _ENVIRONMENT = {"PATH": f"{TOOLS}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
@@ -79,6 +80,15 @@ class Machine:
                 if Path(f"/proc/{pid}/comm").read_text() == f"{comm[:15]}\n":
                     found.append(pid)
         return found
+
+    def reboot(self) -> None:
+        """Ends every process and forgets what is not on a disk. The simulated kernel and its GPUs stay."""
+        self.gpus.kill_processes()
+        self._cgroup.thaw()
+        while self._children:
+            kill(self._children.pop())
+        wait_for(f"the processes of {self.name} to end", lambda: self._cgroup.processes() == {self.pid})
+        self.gpus.boot_again()
 
     def destroy(self) -> None:
         """Cuts the power. Safe to call twice."""

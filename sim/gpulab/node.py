@@ -1,18 +1,20 @@
 """A Machine that is part of the cluster, with a real containerd and a real kubelet."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from fakegpu.files import write_atomically
+from fakegpu.reboot import BOOT_ID
 from gpulab import node_config
-from gpulab.api import Api
+from gpulab.api import Api, Object
 from gpulab.machine import Machine
 from gpulab.network import API_ADDRESS, Port
 from gpulab.pki import Authority
 from gpulab.support import LabError, Process, kill, raise_if_ended, wait_for
 
 _KUBELET_CONFIG = "/etc/kubernetes/kubelet.json"
+_CNI_CONFIG = "/etc/cni/net.d/lab.conflist"
 _KUBECONFIG = "/etc/kubernetes/kubelet.kubeconfig"
 
 
@@ -28,7 +30,7 @@ class Node(Machine):
         self._api = api
         self._on_destroy = on_destroy
         self._kubelet: Process | None = None
-        self._labels: Mapping[str, str] = {}
+        self._registration_flags: dict[str, str] = {}
 
     @property
     def address(self) -> str:
@@ -42,11 +44,22 @@ class Node(Machine):
         raise_if_ended(self._kubelet, self.kubelet_log)
         return self._kubelet.pid
 
-    def provision(self, authority: Authority, images: Iterable[Path], labels: Mapping[str, str]) -> None:
+    def provision(
+        self,
+        authority: Authority,
+        images: Iterable[Path],
+        registration: node_config.Registration,
+        os_image: str | None,
+        network: bool,
+    ) -> None:
         """Does everything up to starting the kubelet."""
-        self._labels = labels
+        self._registration_flags = registration.flags()
+        if os_image:
+            # This replaces the link, and leaves what it leads to alone.
+            self._write("/etc/os-release", f'PRETTY_NAME="{os_image}"\n')
         self._write("/etc/containerd/config.toml", node_config.CONTAINERD)
-        self._write("/etc/cni/net.d/lab.conflist", json.dumps(node_config.cni(self.port.pod_range)))
+        if network:
+            self._configure_network()
         containerd = self.spawn(["containerd"])
 
         self.port.connect(self)
@@ -54,12 +67,14 @@ class Node(Machine):
         self._write(_KUBELET_CONFIG, json.dumps(node_config.kubelet(authority.certificate, identity)))
         authority.write_kubeconfig(self.path(_KUBECONFIG), f"https://{API_ADDRESS}", identity)
 
-        def listening() -> bool:
-            raise_if_ended(containerd, self.logs / "containerd.log")
-            return self.path(node_config.CONTAINERD_SOCKET).exists()
-
-        wait_for(f"containerd on {self.name}", listening, interval=0.005)
+        self._await_containerd(containerd)
         self.import_images(images)
+
+    def enable_network(self) -> None:
+        """For a node added without one. Returns once the Node takes pods, if its kubelet is running."""
+        self._configure_network()
+        if self._kubelet:
+            self._await_node()
 
     def import_images(self, archives: Iterable[Path]) -> None:
         """The archives must be reachable inside the node."""
@@ -70,16 +85,21 @@ class Node(Machine):
                 raise_if_ended(process, log)
 
     def start_kubelet(self, wait: bool = True) -> None:
-        """With `wait`, returns once this kubelet serves device plugins and the Node takes pods."""
+        """With `wait`, returns once this kubelet serves device plugins and the Node takes pods.
+
+        Without a network it never will, and then the Node need only exist.
+        """
         if self._kubelet and self._kubelet.poll() is None:
             raise LabError(f"the kubelet of {self.name} is already running")
-        labels = ",".join(f"{key}={value}" for key, value in self._labels.items())
         flags = {"config": _KUBELET_CONFIG, "kubeconfig": _KUBECONFIG, "node-ip": self.address, "v": "2"}
-        argv = ["kubelet", *(f"--{name}={value}" for name, value in flags.items()), f"--node-labels={labels}"]
+        argv = [
+            "kubelet",
+            *(f"--{name}={value}" for name, value in (flags | self._registration_flags).items()),
+        ]
         self._kubelet = self.spawn(argv, log=self.kubelet_log)
         if wait:
             wait_for(f"the kubelet of {self.name} to serve", self._serves_plugins, timeout=60)
-            wait_for(f"{self.name} to be Ready", self._takes_pods, timeout=60)
+            self._await_node()
 
     def stop_kubelet(self) -> None:
         """Kills it. Pods keep running, and its sockets stay behind."""
@@ -90,6 +110,14 @@ class Node(Machine):
     def restart_kubelet(self, wait: bool = True) -> None:
         self.stop_kubelet()
         self.start_kubelet(wait)
+
+    def reboot(self, start_kubelet: bool = True) -> None:
+        """Returns once the Node shows the new boot and takes pods."""
+        super().reboot()
+        self._kubelet = None
+        self._await_containerd(self.spawn(["containerd"]))
+        if start_kubelet:
+            self.start_kubelet()
 
     def destroy(self) -> None:
         """Also deletes the Node and its pods, if the API server is up."""
@@ -111,15 +139,36 @@ class Node(Machine):
     def _write(self, path: str, text: str) -> None:
         write_atomically(self.path(path), text.encode())
 
+    def _configure_network(self) -> None:
+        self._write(_CNI_CONFIG, json.dumps(node_config.cni(self.port.pod_range)))
+
+    def _await_containerd(self, containerd: Process) -> None:
+        def listening() -> bool:
+            raise_if_ended(containerd, self.logs / "containerd.log")
+            return self.path(node_config.CONTAINERD_SOCKET).exists()
+
+        wait_for(f"containerd on {self.name}", listening, interval=0.005)
+
+    def _await_node(self) -> None:
+        if self.path(_CNI_CONFIG).exists():
+            wait_for(f"{self.name} to be Ready", self._takes_pods, timeout=60)
+        else:
+            wait_for(f"{self.name} to register", self._registered, timeout=60)
+
     def _serves_plugins(self) -> bool:
         # Only live sockets are listed here, unlike in the directory.
         return "/device-plugins/kubelet.sock" in Path(f"/proc/{self.kubelet_pid}/net/unix").read_text()
 
-    def _takes_pods(self) -> bool:
+    def _registered(self) -> Object | None:
+        """The Node, unless it still describes an earlier boot."""
         assert self._kubelet
         raise_if_ended(self._kubelet, self.kubelet_log)
         node = self._api.find(f"/api/v1/nodes/{self.name}")
-        if node is None:
+        boot_id = self.path(BOOT_ID).read_text().strip()
+        return node if node and node["status"]["nodeInfo"]["bootID"] == boot_id else None
+
+    def _takes_pods(self) -> bool:
+        if (node := self._registered()) is None:
             return False
         conditions = {each["type"]: each["status"] for each in node["status"].get("conditions", [])}
         taints = {taint["key"] for taint in node["spec"].get("taints", [])}

@@ -1,5 +1,7 @@
 """Settings for a node's containerd and kubelet. What matters to a device plugin is left at its default."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from fakegpu.paths import TOOLS
@@ -28,6 +30,23 @@ disable_hugetlb_controller = true
 bin_dir = "{TOOLS}/cni"
 conf_dir = "/etc/cni/net.d"
 """
+
+
+@dataclass(frozen=True)
+class Registration:
+    """What the kubelet puts on the Node that it creates."""
+
+    labels: Mapping[str, str]
+    taints: Sequence[str]
+    provider_id: str | None
+
+    def flags(self) -> dict[str, str]:
+        flags = {
+            "node-labels": ",".join(f"{key}={value}" for key, value in self.labels.items()),
+            "register-with-taints": ",".join(self.taints),
+            "provider-id": self.provider_id,
+        }
+        return {name: value for name, value in flags.items() if value}
 
 
 def cni(pod_range: str) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -109,6 +110,7 @@ def _mount_proc(proc: Path) -> None:
     if (proc / "bus/pci").exists():
         linux.mount_tmpfs(proc / "bus/pci")
     files = {"devices": "", "modules": ""} | {f"sys/{name}": f"{n}\n" for name, n in _KUBELET_SYSCTLS.items()}
+    files["sys/kernel/random/boot_id"] = f"{uuid.uuid4()}\n"
     for name, content in files.items():
         if (proc / name).exists():
             write_atomically(_STAGING / "proc" / name, content.encode())
