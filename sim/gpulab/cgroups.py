@@ -89,6 +89,12 @@ class Cgroup:
                     with suppress(OSError):
                         Path(directory, "freezer.state").write_text("THAWED")
 
+    def remove_children(self) -> None:
+        """All but the one that our own processes are in."""
+        children = [path for top in self._directories for path in top.iterdir() if path.is_dir()]
+        unwanted = [path for path in children if path.name != _LEAF]
+        wait_for(f"the groups in {self._directories[0]} to empty", lambda: all(map(_remove_tree, unwanted)))
+
     def remove(self) -> None:
         wait_for(f"{self._directories[0]} to empty", lambda: all(map(_remove_tree, self._directories)))
         for controller in self._enabled_by_us:

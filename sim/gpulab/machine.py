@@ -88,6 +88,8 @@ class Machine:
         while self._children:
             kill(self._children.pop())
         wait_for(f"the processes of {self.name} to end", lambda: self._cgroup.processes() == {self.pid})
+        # The next kubelet would spend seconds on each group of a container that is gone.
+        self._cgroup.remove_children()
         self.gpus.boot_again()
 
     def destroy(self) -> None:
