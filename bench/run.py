@@ -9,11 +9,12 @@ from pathlib import Path
 
 import usage
 from detach import DESCRIPTORS, detach_idle, scan_busy_host
+from gate import create_to_taint, driver_to_lift
 from hotplug import GPUS, plug_and_restart, plug_and_run
 
 from gpulab import Cluster, Node, wait_for
 from gpulab.support import Process
-from scenes.product import BINARY, View, install
+from scenes.product import BINARY, POLICY, View, install
 
 # The library is on the loader's path, the device nodes go to pods, and labels go to a file.
 PLUGIN_FLAGS = ["--pass-device-specs"]
@@ -85,6 +86,26 @@ def measure_detach(report: Report, node: Node) -> None:
     report.add("  the plugin's answers meanwhile", spread(answers), "at most 100", max(answers) <= 0.1)
 
 
+def measure_gate(report: Report, arguments: argparse.Namespace) -> None:
+    with Cluster() as cluster:
+        install(
+            cluster,
+            "gate.admissionPolicy=false",
+            "policy.pools[0].name=gpu",
+            "policy.pools[0].nodeSelector.pool=gpu",
+        )
+        cluster.add_node("control")
+        wait_for("the controller", lambda: "status" in cluster.api.get(POLICY), timeout=60)
+
+        print("Gating new nodes...", flush=True)
+        for name, measure, runs in (
+            ("Node created to tainted", create_to_taint, 50),
+            ("driver usable to taint lifted", driver_to_lift, 15),
+        ):
+            delays = [measure(cluster, f"{runs}-{run}") for run in range(runs)]
+            report.add(name, spread(delays), "at most 300", statistics.median(delays) <= 0.3)
+
+
 def measure_idle(report: Report, agent: int, others: dict[str, int], seconds: float) -> None:
     def readings() -> list[float]:
         return [
@@ -121,13 +142,14 @@ def measure_probe(report: Report, node: Node) -> None:
     report.add("probe, while it runs", f"{memory.resident:.1f} MiB resident, {memory.private:.1f} its own")
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(parts: list[str]) -> argparse.Namespace:
     def program(text: str) -> Path:
         if not os.path.isfile(text) or not os.access(text, os.X_OK):
             raise argparse.ArgumentTypeError(f"{text} is not an executable file")
         return Path(text).resolve()
 
     parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
+    parser.add_argument("--only", action="append", choices=parts, help="measure just this part")
     parser.add_argument("--cycles", type=int, default=100, help="of plugging a GPU and running a pod on it")
     parser.add_argument("--idle-seconds", type=float, default=180)
     parser.add_argument("--peer", type=program, help="NVIDIA's nvidia-device-plugin, to measure beside ours")
@@ -141,12 +163,10 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    report = Report()
+def measure_agent(report: Report, arguments: argparse.Namespace) -> None:
     with Cluster() as cluster:
         # Nothing here is evicted, and the agent is easier to find without a controller beside it.
-        install(cluster, "agent.nodeSelector.plugin=ours", "controller.replicas=0")
+        install(cluster, "agent.nodeSelector.plugin=ours", "controller.replicas=0", "policy.create=false")
         node = add_gpu_node(cluster, "ours", [])
         View(cluster, node).await_count(GPUS - 1, GPUS - 1)
 
@@ -174,6 +194,14 @@ def main() -> int:
         print(f"Idling for {arguments.idle_seconds:g} s...", flush=True)
         measure_idle(report, node.processes(BINARY.name)[0], others, arguments.idle_seconds)
         measure_probe(report, node)
+
+
+def main() -> int:
+    parts = {"agent": measure_agent, "gate": measure_gate}
+    arguments = parse_arguments(list(parts))
+    report = Report()
+    for name in arguments.only or parts:
+        parts[name](report, arguments)
 
     print(f"\n{GPUS} simulated GPUs, a real kubelet, {os.cpu_count()} cores:")
     report.show()

@@ -8,6 +8,46 @@ image:
 # For a private registry, as in a pod: [{name: my-secret}]
 imagePullSecrets: []
 
+# For every pool. A node whose host or platform supplies a driver is left alone.
+# `kubectl explain gpupolicy.spec.pools.driver` has the other settings, which may stand here too.
+driver:
+  # Install a driver of gpusteward's choice. Giving a version turns this on as well.
+  install: false
+  version: ""
+  # What comes before /driver in the name of the driver container. NVIDIA's by default.
+  registry: ""
+  imagePullSecrets: []
+
+# The GPUPolicy. It then lives on its own: `helm upgrade` changes in it only what you change here.
+policy:
+  create: true
+  # A node is in the first pool that takes it. Besides a name, each may have:
+  #   nodeSelector: {}   the labels that its nodes have
+  #   osImage: ""        how their OS-IMAGE begins
+  #   accelerator: ""    the value of gate.acceleratorLabel for its new nodes
+  #   labels: {}         for its nodes, while their driver works
+  #   driver: {}         to add to the settings above; false for none
+  pools:
+    - name: default
+  # After this long without GPUs, a node gets the condition GPUStartupFailed.
+  startupTimeout: 10m
+
+# The taint that makes the autoscaler wait for a new node's GPUs.
+gate:
+  enabled: true
+  key: startup-taint.cluster-autoscaler.kubernetes.io/gpusteward
+  effect: PreferNoSchedule
+  acceleratorLabel: cluster-api/accelerator
+  # Taint a Node as it is created, where the cluster serves MutatingAdmissionPolicy.
+  admissionPolicy: true
+
+# Both are turned on by themselves where Helm can see the cluster.
+platform:
+  # GKE admits pods of critical priority only where a quota grants it.
+  criticalPodQuota: false
+  # Let the pods use the security context constraints that they need.
+  openshift: false
+
 agent:
   # Where on the host the driver is. auto tries /run/nvidia/driver, /home/kubernetes/bin/nvidia and /.
   driverRoot: auto
@@ -40,6 +80,7 @@ agent:
   probeTimeout: 30s
   verbose: false
 
+  seLinuxOptions: {}
   priorityClassName: system-node-critical
   # It runs on nodes without a GPU too, since one may be plugged in.
   nodeSelector:

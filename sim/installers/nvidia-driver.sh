@@ -27,15 +27,8 @@ unpublish() {
 
 publish() {
 	# With a copy of the container's cgroup v1 mounts on the host, runc starts no unprivileged container.
-	if same_file /sys/module $HOST/sys/module; then
-		# The host's /sys covers them, which puts them out of reach of the other branch.
-		mount --make-rprivate /sys
-		umount -l /sys
-		! is_mounted /sys/fs/cgroup || umount -l /sys/fs/cgroup
-	else
-		mount --make-runbindable /sys
-		mount --make-private /sys
-	fi
+	mount --make-runbindable /sys
+	mount --make-private /sys
 	mkdir -p $PUBLISHED
 	mount --rbind / $PUBLISHED
 }

@@ -1,10 +1,10 @@
 """Installs gpusteward in a lab cluster, and reads what it reports."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from fakegpu.paths import BUILD
-from gpulab import Cluster, Gpu, Node, wait_for
+from gpulab import Cluster, Gpu, wait_for
 
 Object = dict[str, Any]
 
@@ -14,6 +14,11 @@ CHART = Path(__file__).resolve().parents[2] / "deploy/chart"
 NAMESPACE = "gpusteward"
 RESOURCE = "nvidia.com/gpu"
 GPUNODES = "/apis/gpusteward.io/v1alpha1/gpunodes"
+POLICIES = "/apis/gpusteward.io/v1alpha1/gpupolicies"
+POLICY = f"{POLICIES}/default"
+INSTALLERS = f"/apis/apps/v1/namespaces/{NAMESPACE}/daemonsets"
+INSTALLER_LABEL = "gpusteward.io/installer"
+GATE = "startup-taint.cluster-autoscaler.kubernetes.io/gpusteward"
 
 
 def install(cluster: Cluster, *settings: str) -> None:
@@ -24,10 +29,14 @@ def install(cluster: Cluster, *settings: str) -> None:
     cluster.helm("install", "gpusteward", CHART, "-n", NAMESPACE, *(f"--set={each}" for each in settings))
 
 
+class Named(Protocol):
+    name: str
+
+
 class View:
     """One node as the API server shows it."""
 
-    def __init__(self, cluster: Cluster, node: Node) -> None:
+    def __init__(self, cluster: Cluster, node: Named) -> None:
         self._api = cluster.api
         self._name = node.name
 
@@ -44,13 +53,24 @@ class View:
 
     def count(self) -> tuple[int, int] | None:
         """Capacity and allocatable, if the Node has them."""
-        status = self._node()["status"]
+        status = self.node_object()["status"]
         if RESOURCE not in status["capacity"]:
             return None
         return int(status["capacity"][RESOURCE]), int(status["allocatable"].get(RESOURCE, 0))
 
-    def condition(self) -> Object:
-        return next((each for each in self._node()["status"]["conditions"] if each["type"] == "GPUReady"), {})
+    def condition(self, kind: str = "GPUReady") -> Object:
+        conditions = self.node_object()["status"].get("conditions", [])
+        return next((each for each in conditions if each["type"] == kind), {})
+
+    def labels(self) -> Object:
+        return dict(self.node_object()["metadata"].get("labels", {}))
+
+    def annotations(self) -> Object:
+        return dict(self.node_object()["metadata"].get("annotations", {}))
+
+    def taints(self) -> Object:
+        """Their effects, by key."""
+        return {each["key"]: each["effect"] for each in self.node_object()["spec"].get("taints", [])}
 
     def events(self) -> list[Object]:
         selector = f"involvedObject.name={self._name},source=gpusteward"
@@ -77,10 +97,24 @@ class View:
 
         return wait_for(f"the plugin to be {state} {saying}", matching, timeout=60)
 
+    def await_gate(self, mark: str) -> None:
+        wait_for(f"the gate to be {mark}", lambda: self.annotations().get("gpusteward.io/gate") == mark, 60)
+
+    def await_installer(self, state: str | None = None, reason: str | None = None) -> Object:
+        def matching() -> Object | None:
+            found: Object = self.status().get("installer", {})
+            return (
+                found
+                if state in (None, found.get("state")) and reason in (None, found.get("reason"))
+                else None
+            )
+
+        return wait_for(f"the installer to be {state or ''} {reason or ''}", matching, timeout=60)
+
     def await_event(self, reason: str) -> Object:
         return wait_for(
             f"an Event {reason}", lambda: next((e for e in self.events() if e["reason"] == reason), None)
         )
 
-    def _node(self) -> Object:
+    def node_object(self) -> Object:
         return self._api.get(f"/api/v1/nodes/{self._name}")

@@ -3,9 +3,11 @@
 #include "agent/events.h"
 #include "base/alloc.h"
 #include "base/log.h"
+#include "kube/labels.h"
 #include "kube/mirror.h"
 #include "kube/news.h"
 #include "kube/node.h"
+#include "kube/object.h"
 #include "kube/spec.h"
 
 /*
@@ -29,27 +31,43 @@ struct reporter {
 static struct node_condition condition_for(const struct report *report, const struct readiness *readiness)
 {
 	if (report->facts.plugin.state == PLUGIN_STOPPED)
-		return (struct node_condition){ "Unknown", "AgentStopped", report->facts.plugin.message };
-	return (struct node_condition){ readiness->ready ? "True" : "False", readiness->reason,
-		                        readiness->message };
+		return (struct node_condition){ GPU_READY_CONDITION, "Unknown", "AgentStopped",
+			                        report->facts.plugin.message };
+	return (struct node_condition){ GPU_READY_CONDITION, readiness->ready ? "True" : "False",
+		                        readiness->reason, readiness->message };
+}
+
+/* A patch of the status may change labels too, which spares us the right to change a Node's spec. */
+static void patch_labels(json_t *patch, const json_t *node, const struct inventory *inventory)
+{
+	CLEANUP(json_decrefp) json_t *wanted = must(json_object());
+
+	FOR_EACH(gpu, inventory->gpus, inventory->count)
+		if (gpu->present && gpu->pci.vendor == PCI_VENDOR_NVIDIA)
+			json_set_text(wanted, "nvidia.com/gpu.present", "true");
+	labels_patch(patch, node, AGENT_LABELS, wanted);
+	if (json_object_size(patch))
+		patch_require_version(patch, node);
 }
 
 static usec_t step_node(struct reporter *reporter, const struct report *report, bool settled, usec_t now)
 {
 	const json_t *node = kube_mirror_object(reporter->node);
-	CLEANUP(json_decrefp) json_t *patch = must(json_pack("{s{}}", "status"));
-	json_t *status = json_at(patch, "status");
+	CLEANUP(json_decrefp) json_t *patch = must(json_object());
 
 	FOR_EACH(count, report->counts, reporter->context->settings->publish_count ? report->n_counts : 0)
-		node_patch_count(status, node, count->resource,
+		node_patch_count(patch, node, count->resource,
 		                 listing_count(count->listing, node_gpu_count(node, count->resource)));
 	if (settled) {
 		struct readiness readiness = node_readiness(report->facts.hardware);
 		struct node_condition condition = condition_for(report, &readiness);
 
-		node_patch_condition(status, node, &condition, time(NULL));
+		node_patch_condition(patch, node, &condition, time(NULL));
 	}
-	if (json_object_size(status) == 0)
+	/* By themselves, since they can meet a conflict, and the count must not wait for that. */
+	if (settled && json_object_size(patch) == 0)
+		patch_labels(patch, node, &report->facts.hardware->inventory);
+	if (json_object_size(patch) == 0)
 		return NEVER;
 	reporter->done = false;
 	return kube_mirror_write(reporter->node, KUBE_STRATEGIC_PATCH, "/status", patch, now);
@@ -132,10 +150,11 @@ static bool has_node(struct reporter *reporter)
 usec_t reporter_step(struct reporter *reporter, const struct report *report, usec_t now)
 {
 	CLEANUP(json_decrefp) json_t *status = gpunode_status(&report->facts);
+	bool awaited = report->awaited || node_gate_mark(kube_mirror_object(reporter->node)) == GATE_HELD;
 
 	/* Counted from the first change, so that constant change cannot hold the news back. */
 	if (!json_equal(status, reporter->latest) && reporter->settled_at == 0)
-		reporter->settled_at = now + (report->awaited ? AWAITED_SETTLE_TIME : SETTLE_TIME);
+		reporter->settled_at = now + (awaited ? AWAITED_SETTLE_TIME : SETTLE_TIME);
 	replace(&reporter->latest, status);
 	if (now >= reporter->settled_at || report->facts.plugin.state == PLUGIN_STOPPED)
 		reporter->settled_at = 0;

@@ -19,6 +19,28 @@ bool text_ends_with(const char *text, const char *suffix)
 	return length >= suffix_length && streq(text + length - suffix_length, suffix);
 }
 
+char *text_replace(const char *text, const char *old, const char *replacement)
+{
+	char *result = NULL;
+	size_t size;
+	FILE *stream = must(open_memstream(&result, &size));
+
+	for (const char *found; (found = strstr(text, old)); text = found + strlen(old))
+		fprintf(stream, "%.*s%s", (int)(found - text), text, replacement);
+	fputs(text, stream);
+	fclose(stream);
+	return must(result);
+}
+
+uint64_t text_hash(const char *text)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (; *text; text++)
+		hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+	return hash;
+}
+
 char *text_trim(char *text)
 {
 	size_t start = 0, end = strlen(text);

@@ -17,6 +17,12 @@ static inline bool streq(const char *a, const char *b)
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* A copy, which the caller frees, with each `old` replaced. */
+char *text_replace(const char *text, const char *old, const char *replacement);
+
+/* FNV-1a. Names are made from it, so it must never change. */
+uint64_t text_hash(const char *text);
+
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
 

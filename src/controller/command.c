@@ -12,10 +12,12 @@ static enum exit_status run(struct invocation *invocation)
 	struct controller_settings settings = { .evict_lost = true };
 	struct kube_config_options access = { 0 };
 	const struct flag flags[] = {
-		{ "namespace", 'n', "NAME", "where to keep the Lease (required)",
+		{ "namespace", 'n', "NAME", "for the Lease and the driver installers (required)",
 		  .text = &settings.namespace },
 		{ "identity", 0, "NAME", "our name in the Lease, which no other live controller has",
 		  .text = &settings.identity },
+		{ "driver-service-account", 0, "NAME", "for the pods of driver installers",
+		  .text = &settings.driver_service_account },
 		{ "evict-lost", 0, NULL, "leave the pods of a lost GPU alone",
 		  .toggle = &settings.evict_lost },
 		{ "evict-lost-emptydir-data", 0, NULL, "evict them even if they have files in an emptyDir",
@@ -46,9 +48,10 @@ static enum exit_status run(struct invocation *invocation)
 const struct command controller_command = {
 	.name = "controller",
 	.synopsis = "--namespace NAME",
-	.summary = "Do what needs cluster-wide rights, such as evicting pods",
+	.summary = "Do what needs cluster-wide rights, such as installing drivers",
 	.description =
-		"Evicts the pods of GPUs that are being detached or are lost, and protects their nodes from\n"
-		"scale-down. Of several controllers, one leads. It usually runs from the Helm chart.",
+		"Installs drivers as the GPUPolicy asks, makes the autoscaler wait for a new node's GPUs, and\n"
+		"evicts the pods of GPUs that are being detached or are lost. Of several controllers, one leads.\n"
+		"It usually runs from the Helm chart.",
 	.run = run,
 };

@@ -5,85 +5,126 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/timer.h"
+#include "controller/alarm.h"
 #include "controller/drain.h"
+#include "controller/driver.h"
+#include "controller/fleet.h"
+#include "controller/gate.h"
 #include "controller/guard.h"
-#include "kube/gpunode.h"
-#include "kube/watch.h"
+#include "kube/census.h"
+#include "kube/daemonset.h"
+#include "kube/labels.h"
+#include "kube/object.h"
+#include "kube/policy.h"
 
 #define LEASE_NAME "gpusteward-controller"
-#define RETRY_PERIOD (2 * SECOND) /* a disruption budget gives no signal when it allows an eviction */
+#define FLEET_PAUSE (100 * MSEC) /* so that a burst of changes is one write of the policy's status */
 
 struct controller {
 	const struct controller_settings *settings;
 	struct kube_client *api;
 	struct lease *lease;
-	json_t *due; /* when to look at each node that has work. No GPUNode is kept. */
+	struct cluster cluster;
+	struct fleet fleet;
+	usec_t fleet_due;
 	bool stopping;
-	struct error trouble;
 };
 
-static void on_gpunode(enum kube_change change, json_t *gpunode, void *userdata)
+static struct task begin_task(struct controller *controller, const char *name)
 {
-	struct controller *controller = userdata;
-	const char *name = json_text_at(gpunode, "metadata.name");
+	struct task task = {
+		controller->settings, controller->api,   controller->lease,          &controller->cluster,
+		.name = name,         .now = time(NULL), .kept = must(json_array()), .due = NEVER,
+	};
 
-	if (change == KUBE_DELETED || (!drain_has_work(gpunode) && !guard_has_work(gpunode)))
-		json_object_del(controller->due, name);
-	else if (!json_object_get(controller->due, name) ||
-	         json_integer_value(json_object_get(controller->due, name)) > clock_now())
-		json_object_set_new(controller->due, name, json_integer(clock_now()));
+	task.policy = task_keep(&task, kube_cache_get(controller->cluster.policies, POLICY_NAME));
+	return task;
 }
 
-static void on_watch_failure(const struct kube_reply *reply, void *userdata)
+/*
+ * An eviction cannot be taken back, nor can stopping an installer whose driver has just come up. Where
+ * either may follow, the watch's copy is not good enough.
+ */
+static bool read_gpunode(struct task *task)
 {
-	log_trouble(&((struct controller *)userdata)->trouble, reply->error.text);
+	const json_t *cached = task_keep(task, kube_cache_get(task->cluster->gpunodes, task->name));
+	bool may_lose_installer =
+		object_label(task->node, INSTALLER_LABEL) && !json_at(cached, "status.driver.version");
+
+	task->gpunode = cached;
+	if (!cached || !(drain_has_work(cached) || may_lose_installer))
+		return true;
+
+	struct kube_reply reply = kube_await(task->api, KUBE_GET, NULL, GPUNODES_PATH "/%s", task->name);
+	task_keep(task, reply.body);
+	task->gpunode = reply.ok ? reply.body : NULL;
+	if (reply.ok || kube_reply_is_absence(&reply))
+		return true;
+	task_fail(task, reply.error.text);
+	return false;
 }
 
-static void on_watch_recovery(void *userdata)
+/* Pods select on these, so they follow a driver that works. */
+static void label_node(struct task *task)
 {
-	if (log_trouble_over(&((struct controller *)userdata)->trouble))
-		log_info("watching GPUNodes again");
+	json_t *patch = must(json_object());
+	bool are_due = task->census.driver_works && policy_is_enabled(task->policy);
+
+	if (task->census.reported)
+		labels_patch(patch, task->node, POLICY_LABELS,
+		             are_due ? json_at(task->pool, "labels") : NULL);
+	task_patch_node(task, "", patch);
 }
 
-static void tend(struct controller *controller, const char *node)
+static void tend_node(struct controller *controller, struct task *task)
 {
-	/* Not the watch's copy: an eviction cannot be taken back, and the detach may just have been
-	 * cancelled. */
-	CLEANUP(kube_reply_clear)
-	struct kube_reply reply = kube_await(controller->api, KUBE_GET, NULL, GPUNODES_PATH "/%s", node);
-	struct task task = { controller->settings, controller->api, controller->lease, node, reply.body };
+	const json_t *installer = NULL;
+	time_t recount_at = task->now + HOUR / SECOND;
 
-	if (reply.ok) {
-		guard_node(&task);
-		drain_node(&task);
-	} else if (!kube_reply_is_absence(&reply)) {
-		task_fail(&task, reply.error.text);
+	task->node = task_keep(task, kube_cache_get(task->cluster->nodes, task->name));
+	if (task->node) {
+		if (!read_gpunode(task))
+			return;
+		task->pool = policy_pool_of(task->policy, task->node);
+		task->census = census_take(task->node, task->gpunode, task->now, &recount_at);
+		if (task->census.starting)
+			task_return_at(task, recount_at);
+
+		/* The labels go first, so that the autoscaler never sees a started node without them. */
+		label_node(task);
+		gate_node(task);
+		guard_node(task);
+		drain_node(task);
+		installer = driver_provide(task);
+		alarm_node(task, installer);
 	}
-	if (task.retry && !json_object_get(controller->due, node))
-		json_object_set_new(controller->due, node, json_integer(clock_now() + RETRY_PERIOD));
+	fleet_note(&controller->fleet, task, installer);
 }
 
-/* Tends the node that has waited longest, if one is due. Returns when to come back. */
+/* Does one pass, if one is due. Returns when to come back. */
 static usec_t step(struct controller *controller)
 {
-	const char *name, *first = NULL;
-	usec_t soonest = NEVER;
-	json_t *due;
+	usec_t now = clock_now(), due;
 
-	if (!lease_is_held(controller->lease))
+	if (!lease_is_held(controller->lease) || !cluster_is_known(&controller->cluster))
 		return NEVER;
-	json_object_foreach(controller->due, name, due) {
-		if (json_integer_value(due) < soonest) {
-			soonest = json_integer_value(due);
-			first = name;
-		}
-	}
-	if (!first || soonest > clock_now())
-		return soonest;
+	if (controller->cluster.everything_changed)
+		controller->fleet_due = earliest(controller->fleet_due, now + FLEET_PAUSE);
 
-	CLEANUP(freep) char *node = xstrdup(first);
-	json_object_del(controller->due, node);
-	tend(controller, node);
+	CLEANUP(freep) char *node = cluster_take_due(&controller->cluster, now, &due);
+	if (!node && now < controller->fleet_due)
+		return earliest(due, controller->fleet_due);
+
+	struct task task = begin_task(controller, node ? node : "the cluster");
+	if (node) {
+		tend_node(controller, &task);
+		cluster_schedule(&controller->cluster, node, task.due);
+		controller->fleet_due = earliest(controller->fleet_due, now + FLEET_PAUSE);
+	} else {
+		fleet_tend(&controller->fleet, &task);
+		controller->fleet_due = task.due;
+	}
+	json_decref(task.kept);
 	return 0;
 }
 
@@ -95,17 +136,9 @@ static void on_stop_signal(evutil_socket_t number, short what, void *userdata)
 void controller_run(const struct controller_settings *settings, struct kube_config *config)
 {
 	struct event_base *loop = loop_new();
-	struct controller controller = { settings, kube_client_new(loop, config, false),
-		                         .due = must(json_object()) };
+	struct controller controller = { settings, kube_client_new(loop, config, false) };
 	struct event *terminate = must(evsignal_new(loop, SIGTERM, on_stop_signal, &controller));
 	struct event *interrupt = must(evsignal_new(loop, SIGINT, on_stop_signal, &controller));
-	struct kube_watch_spec spec = {
-		.path = GPUNODES_PATH,
-		.on_object = on_gpunode,
-		.on_failure = on_watch_failure,
-		.on_recovery = on_watch_recovery,
-		.userdata = &controller,
-	};
 
 	log_info("gpusteward %s controller is asking for the Lease %s/" LEASE_NAME, GPUSTEWARD_VERSION,
 	         settings->namespace);
@@ -113,16 +146,16 @@ void controller_run(const struct controller_settings *settings, struct kube_conf
 	event_add(terminate, NULL);
 	event_add(interrupt, NULL);
 	controller.lease = lease_new(controller.api, settings->namespace, LEASE_NAME, settings->identity);
-	struct kube_watch *watch = kube_watch_new(controller.api, &spec);
+	cluster_open(&controller.cluster, controller.api);
 
 	while (!controller.stopping)
 		loop_wait(loop, step(&controller));
 
 	log_info("stopping");
-	kube_watch_free(watch);
+	cluster_close(&controller.cluster);
+	fleet_clear(&controller.fleet);
 	lease_free(controller.lease);
 	kube_client_free(controller.api);
-	json_decref(controller.due);
 	event_free(terminate);
 	event_free(interrupt);
 	event_base_free(loop);

@@ -5,7 +5,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "kube/event.h"
 #include "kube/gpunode.h"
 #include "kube/pod.h"
 #include "kube/spec.h"
@@ -24,13 +23,9 @@ static void tell_pod(const struct drain *drain, const struct pod_name *pod)
 {
 	struct news news = { .reason = "GPUEvicted", .is_warning = drain->for_loss, .pod = *pod };
 
-	TEXT_FORMAT(news.message, "Evicted, because GPU %s of node %s %s.", drain->id, drain->task->node,
+	TEXT_FORMAT(news.message, "Evicted, because GPU %s of node %s %s.", drain->id, drain->task->name,
 	            drain->for_loss ? "is lost" : "is being detached");
-	log_info("%s/%s: %s", pod->namespace, pod->name, news.message);
-
-	CLEANUP(json_decrefp) json_t *event = news_to_event(drain->task->node, &news);
-	CLEANUP(freep) char *path = event_path(event);
-	CLEANUP(kube_reply_clear) struct kube_reply reply = task_write(drain->task, KUBE_CREATE, event, path);
+	task_tell(drain->task, &news);
 }
 
 static json_t *eviction_of(const struct pod_name *pod, const struct drain_options *options)
@@ -75,7 +70,7 @@ static bool judge_pods(struct drain *drain, const json_t *references, struct liv
 		struct pod_name name = pod_name_from_json(reference);
 		struct pod_facts pod;
 		struct error err;
-		int r = pod_fetch(drain->task->api, drain->task->node, &name, &pod, &err);
+		int r = pod_fetch(drain->task->api, drain->task->name, &name, &pod, &err);
 
 		if (r == -ESRCH)
 			continue;
@@ -106,7 +101,7 @@ static bool record(const struct drain *drain)
 	if (entry == recorded || json_equal(entry, recorded))
 		return true;
 	if (drain->blocked[0])
-		log_info("%s: %s", drain->task->node, drain->blocked);
+		log_info("%s: %s", drain->task->name, drain->blocked);
 	return task_update_status(drain->task, json_pack("{s{sO?}}", "drains", drain->id, entry));
 }
 

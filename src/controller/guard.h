@@ -6,5 +6,4 @@
 
 #include "controller/task.h"
 
-bool guard_has_work(const json_t *gpunode);
 void guard_node(struct task *task);

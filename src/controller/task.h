@@ -1,14 +1,20 @@
 /*
- * The controller deals with one node at a time, and awaits each request. Every pass starts from a fresh
- * GPUNode and keeps nothing in memory, so any leader can take up where another was killed.
+ * The controller deals with one node at a time, and awaits each request. A pass goes by the API's objects
+ * alone, so any leader can take up where another was killed.
  */
 #pragma once
 
+#include "controller/cluster.h"
+#include "kube/event.h"
 #include "kube/lease.h"
 #include "kube/sync.h"
+#include "model/census.h"
+
+#define RETRY_PERIOD (2 * SECOND) /* a disruption budget gives no signal when it allows an eviction */
 
 struct controller_settings {
 	const char *namespace, *identity;
+	const char *driver_service_account; /* or NULL */
 	bool evict_lost, evict_lost_emptydir_data;
 };
 
@@ -16,16 +22,48 @@ struct task {
 	const struct controller_settings *settings;
 	struct kube_client *api;
 	const struct lease *lease;
-	const char *node;
-	const json_t *gpunode;
-	bool retry; /* something is left that no change of the GPUNode will announce */
+	struct cluster *cluster;
+	const json_t *policy; /* or NULL */
+
+	const char *name;
+	const json_t *node;    /* as of our last write to it */
+	const json_t *gpunode; /* as of the start of the pass; or NULL */
+	const json_t *pool;    /* or NULL */
+	struct census census;
+	time_t now;
+
+	json_t *kept;       /* every object that something above may point into */
+	const json_t *pods; /* see task_pods */
+	usec_t due;         /* for the next pass, if something is left that no watch will announce */
 };
 
-/* kube_await, unless we have stopped leading. A failure sets `retry`. */
-struct kube_reply task_write(struct task *task, enum kube_verb verb, const json_t *body, const char *path);
+/* Keeps `object`, which it takes over and may be NULL, until the pass ends. */
+json_t *task_keep(struct task *task, json_t *object);
 
-/* Logs why the pass could not go on, and sets `retry`. */
+void task_return_in(struct task *task, usec_t delay);
+void task_return_at(struct task *task, time_t when);
+
+/* Logs why the pass could not go on, and has it tried again. */
 void task_fail(struct task *task, const char *why);
 
-/* Merges `status`, which it takes over, into the GPUNode's. Returns whether that worked. */
+/* kube_await, unless we have stopped leading. After a failure, the pass is tried again. */
+struct kube_reply task_write(struct task *task, enum kube_verb verb, const json_t *body, const char *path);
+
+/* Borrowed, and NULL on failure. */
+const json_t *task_list(struct task *task, const char *path_format, ...) PRINTF(2);
+
+/* The DaemonSets whose pods are of this kind. Borrowed. */
+const json_t *task_daemonsets(struct task *task, bool (*is_of_kind)(const json_t *pod));
+
+/* The pods on the node, as from task_list. They are not watched, so the next pass is due after a while. */
+const json_t *task_pods(struct task *task, time_t waiting_since);
+
+/*
+ * Both take over the patch, and return whether it worked. That of the Node, which may be empty, does not if
+ * the Node has changed since we saw it.
+ */
+bool task_patch_node(struct task *task, const char *subresource, json_t *patch);
 bool task_update_status(struct task *task, json_t *status);
+
+/* Logs it, and makes an Event of it. */
+void task_tell(struct task *task, const struct news *news);

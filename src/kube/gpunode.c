@@ -43,6 +43,7 @@ json_t *gpu_to_json(const struct hardware *hardware, const struct gpu *gpu)
 	json_set_text(object, "address", gpu->pci.address);
 	json_set_text(object, "slot", gpu->pci.slot);
 	json_set_text(object, "pciID", pci_id);
+	json_set_text(object, "kernelDriver", gpu->present ? gpu->pci.driver : "");
 	json_set_text(object, "resource", gpu->pci.resource);
 	json_object_set_new(object, "model", json_text(details->model));
 	json_set_text(object, "phase", phase_name(condition.phase));

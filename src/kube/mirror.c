@@ -3,9 +3,11 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kube/sync.h"
 #include "kube/watch.h"
 
 #define WRITE_TIMEOUT (10 * SECOND)
+#define CONFLICT_PAUSE (10 * MSEC)
 #define REPEAT_MEMORY MINUTE
 
 struct kube_mirror {
@@ -142,6 +144,12 @@ static void on_written(const struct kube_reply *reply, void *userdata)
 		return;
 	}
 	json_decref(MOVE(mirror->last_body));
+	/* The watch is about to bring what we had missed. */
+	if (reply->status == HTTP_CONFLICT && mirror->failures == 0) {
+		mirror->failures++;
+		mirror->retry_at = clock_now() + CONFLICT_PAUSE;
+		return;
+	}
 	mirror->retry_at = clock_now() + kube_retry_delay(reply, ++mirror->failures);
 	if (!streq(reply->error.text, mirror->watch_trouble.text))
 		log_trouble(&mirror->write_trouble, reply->error.text);

@@ -9,11 +9,6 @@ struct audience {
 	void *userdata;
 };
 
-static bool same_at(const json_t *a, const json_t *b, const char *path)
-{
-	return streq(json_text_at(a, path), json_text_at(b, path));
-}
-
 static void tell_of_gpu(const struct audience *audience, const json_t *gpu)
 {
 	const char *id = json_text_at(gpu, "id"), *address = json_text_at(gpu, "address");
@@ -67,13 +62,14 @@ void news_between(const json_t *previous, const json_t *status,
 	json_array_foreach(json_at(status, "gpus"), index, gpu) {
 		json_t *before = gpunode_find_gpu(previous, json_text_at(gpu, "id"));
 
-		if (!same_at(gpu, before, "phase") || !same_at(gpu, before, "reason") ||
-		    !same_at(gpu, before, "address"))
+		if (!json_same_at(gpu, before, "phase") || !json_same_at(gpu, before, "reason") ||
+		    !json_same_at(gpu, before, "address"))
 			tell_of_gpu(&audience, gpu);
 	}
-	if (!same_at(plugin, plugin_before, "state") && (is_held_up(plugin) || is_held_up(plugin_before)))
+	if (!json_same_at(plugin, plugin_before, "state") &&
+	    (is_held_up(plugin) || is_held_up(plugin_before)))
 		tell_of_plugin(&audience, plugin);
-	if (!same_at(status, previous, "warning") && json_text_at(status, "warning")[0]) {
+	if (!json_same_at(status, previous, "warning") && json_text_at(status, "warning")[0]) {
 		struct news news = { .is_warning = true, .reason = "GPUAgentImpaired" };
 
 		TEXT_COPY(news.message, json_text_at(status, "warning"));

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "kube/daemonset.h"
 #include "kube/node.h"
 #include "kube/sync.h"
 
@@ -29,24 +30,6 @@ bool pod_has_ended(const json_t *pod)
 	return streq(phase, "Succeeded") || streq(phase, "Failed");
 }
 
-static bool is_driver_installer(const json_t *pod)
-{
-	static const char *const labels[][2] = {
-		{ "app", "nvidia-driver-daemonset" },
-		{ "app.kubernetes.io/component", "nvidia-driver" },
-		{ "k8s-app", "nvidia-driver-installer" },
-	};
-
-	FOR_EACH(label, labels, ARRAY_SIZE(labels)) {
-		const char *value =
-			json_string_value(json_object_get(json_at(pod, "metadata.labels"), (*label)[0]));
-
-		if (value && streq(value, (*label)[1]))
-			return true;
-	}
-	return false;
-}
-
 struct pod_facts pod_facts(const json_t *pod)
 {
 	struct pod_facts facts = {
@@ -54,7 +37,7 @@ struct pod_facts pod_facts(const json_t *pod)
 		.has_ended = pod_has_ended(pod),
 		.is_terminating = json_text_at(pod, "metadata.deletionTimestamp")[0],
 		.is_mirror = json_object_get(json_at(pod, "metadata.annotations"), MIRROR_ANNOTATION),
-		.is_driver_installer = is_driver_installer(pod),
+		.is_driver_installer = is_our_installer(pod) || is_rival_installer(pod),
 	};
 	size_t index;
 	json_t *item;

@@ -136,7 +136,7 @@ static struct condition drm_condition(const struct hardware *hardware, const str
 {
 	if (!pci->driver[0])
 		return condition(
-			PHASE_NO_DRIVER, "NotBound",
+			PHASE_NO_DRIVER, REASON_NOT_BOUND,
 			"No driver has the GPU (device %04x:%04x). Load its vendor's module; if that is loaded, see the kernel log.",
 			pci->vendor, pci->device);
 	if (!pci->drm_nodes[0][0] && !pci->drm_nodes[1][0])
@@ -185,7 +185,7 @@ static struct condition own_condition(const struct hardware *hardware, const str
 		return modules_missing(driver, &hardware->modules);
 	if (!bound)
 		return condition(
-			PHASE_NO_DRIVER, "NotBound",
+			PHASE_NO_DRIVER, REASON_NOT_BOUND,
 			"Driver %s has not taken the GPU (device %04x:%04x), and may not support it. For "
 			"the cause, " SEE_KERNEL_LOG ".",
 			driver->module_version, gpu->pci.vendor, gpu->pci.device);

@@ -20,6 +20,7 @@ enum phase {
 /* The reasons that the controller and the commands act on. */
 #define REASON_BROUGHT_BACK "BroughtBackByRescan"
 #define REASON_MODULE_NOT_LOADED "ModuleNotLoaded"
+#define REASON_NOT_BOUND "NotBound"
 #define REASON_PROBING "Probing"
 #define REASON_REMOVED "RemovedFromBus"
 #define REASON_UNPLUGGED "Unplugged"

@@ -23,6 +23,9 @@
 #define NVIDIA_MODULE "nvidia"
 #define NVIDIA_RESOURCE "nvidia.com/gpu"
 
+#define DRIVER_CONTAINER_ROOT "/run/nvidia/driver"
+#define GKE_DRIVER_ROOT "/home/kubernetes/bin/nvidia"
+
 #define RESOURCE_SIZE 64
 #define SLOT_NAME_SIZE 32
 

@@ -6,15 +6,21 @@ import re
 import pytest
 from harness import CHART_LABEL, LEASE, Controller, Host
 
-from gpulab import Cluster
-from scenes.product import NAMESPACE, install
+from puppet import Puppet
+
+from gpulab import Cluster, wait_for
+from scenes.product import INSTALLER_LABEL, INSTALLERS, NAMESPACE, POLICIES, POLICY, install
 
 
 @pytest.fixture(scope="session")
 def cluster():
     with Cluster() as cluster:
         install(
-            cluster, f"agent.nodeSelector.{CHART_LABEL}=chart", "controller.nodeSelector.controller=chart"
+            cluster,
+            f"agent.nodeSelector.{CHART_LABEL}=chart",
+            "controller.nodeSelector.controller=chart",
+            "policy.create=false",
+            "gate.admissionPolicy=false",
         )
         for role in "agent", "operator":
             cluster.kubectl(
@@ -31,13 +37,30 @@ def cluster():
 _serial = itertools.count(1)
 
 
+def node_name(request):
+    name = re.sub("[^a-z0-9]+", "-", request.node.name.removeprefix("test_").lower())[:40]
+    return f"{name.strip('-')}-{next(_serial)}"
+
+
+@pytest.fixture
+def new_puppet(cluster, request):
+    puppets = []
+
+    def make(**options):
+        puppets.append(Puppet(cluster, node_name(request), **options))
+        return puppets[-1]
+
+    yield make
+    for puppet in puppets:
+        puppet.delete()
+
+
 @pytest.fixture
 def new_host(cluster, request):
     hosts = []
 
     def make(**options):
-        name = re.sub("[^a-z0-9]+", "-", request.node.name.removeprefix("test_").lower())[:40]
-        hosts.append(Host(cluster, f"{name.strip('-')}-{next(_serial)}", **options))
+        hosts.append(Host(cluster, node_name(request), **options))
         return hosts[-1]
 
     yield make
@@ -67,3 +90,40 @@ def controller(cluster, vacant_lease, tmp_path):
     controller.start()
     yield controller
     controller.finish()
+
+
+@pytest.fixture
+def policy(cluster):
+    """Sets the GPUPolicy's spec, and waits for a controller to have held every node against it."""
+
+    def is_observed():
+        current = cluster.api.get(POLICY)
+        return current.get("status", {}).get("observedGeneration") == current["metadata"]["generation"]
+
+    def set_spec(wait=True, **spec):
+        if cluster.api.find(POLICY):
+            cluster.api.patch(POLICY, [{"op": "replace", "path": "/spec", "value": spec}], "json")
+        else:
+            header = {
+                "apiVersion": "gpusteward.io/v1alpha1",
+                "kind": "GPUPolicy",
+                "metadata": {"name": "default"},
+            }
+            cluster.api.create(POLICIES, header | {"spec": spec})
+        if wait:
+            wait_for("the controller to take the policy in", is_observed)
+
+    yield set_spec
+    cluster.api.delete(POLICY)
+    cluster.api.delete(INSTALLERS, labelSelector=INSTALLER_LABEL)
+
+
+@pytest.fixture
+def settle(cluster, policy):
+    """Makes the controller go over every node once more, to show that it then does nothing."""
+
+    def once_more():
+        spec = cluster.api.get(POLICY)["spec"]
+        policy(**spec | {"startupTimeout": f"{600 + next(_serial)}s"})
+
+    return once_more

@@ -110,10 +110,10 @@ class Controller:
 
 
 class Host(View):
-    def __init__(self, cluster, name, driver=True, kubelet=True):
+    def __init__(self, cluster, name, driver=True, kubelet=True, **options):
         self.cluster = cluster
         self.name = name
-        self.node = cluster.add_node(name, start_kubelet=kubelet)
+        self.node = cluster.add_node(name, start_kubelet=kubelet, **options)
         self.gpus = self.node.gpus
         self.service = None
         self._commands, self._deployments = [], []

@@ -23,6 +23,7 @@ spec:
         - {name: Ready, type: integer, jsonPath: .status.ready}
         - {name: Driver, type: string, jsonPath: .status.driver.version}
         - {name: Plugin, type: string, jsonPath: .status.devicePlugin.state}
+        - {name: Installer, type: string, jsonPath: .status.installer.state}
         - {name: Agent, type: string, jsonPath: .status.agentVersion, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
@@ -147,6 +148,9 @@ spec:
                       slot:
                         description: Its hot-plug slot, as under /sys/bus/pci/slots, if it has one.
                         type: string
+                      kernelDriver:
+                        description: The driver that has it, such as nvidia, nouveau or vfio-pci.
+                        type: string
                       resource:
                         description: The resource under which it is offered.
                         type: string
@@ -243,6 +247,32 @@ spec:
                           message:
                             type: string
                           holders: *holders
+                installer:
+                  description: Where the node's driver comes from, according to the controller.
+                  type: object
+                  properties:
+                    state:
+                      description: Installing, Installed, Outdated, Failing, Unsupported or External. More may be added.
+                      type: string
+                    reason:
+                      description: Why, in one word for scripts.
+                      type: string
+                    message:
+                      description: The cause and the next step, for people.
+                      type: string
+                    pool:
+                      description: The node's pool in the GPUPolicy.
+                      type: string
+                    daemonSet:
+                      description: Our installer, if the node has one.
+                      type: string
+                    version:
+                      description: The version that it installs, unless it chooses one itself.
+                      type: string
+                    waitingSince:
+                      description: Set for as long as the node has GPUs and no driver.
+                      type: string
+                      format: date-time
                 drains:
                   description: The controller's notes on evictions, by GPU.
                   type: object

@@ -36,3 +36,30 @@ tolerations: {{ toJson $values.tolerations }}
 {{- end }}
 {{- toYaml $flags }}
 {{- end }}
+
+{{/* The GPUPolicy's spec, as JSON. */}}
+{{- define "gpusteward.policySpec" -}}
+{{- $shared := dict }}
+{{- range $key, $value := omit .Values.driver "install" }}
+{{- if $value }}
+{{- $_ := set $shared $key $value }}
+{{- end }}
+{{- end }}
+{{- $everywhere := or .Values.driver.install .Values.driver.version }}
+{{- $pools := list }}
+{{- range $pool := .Values.policy.pools }}
+{{- $rendered := omit $pool "driver" }}
+{{- if kindIs "map" $pool.driver }}
+{{- $_ := set $rendered "driver" (mergeOverwrite (deepCopy $shared) $pool.driver) }}
+{{- else if and $everywhere (not (hasKey $pool "driver")) }}
+{{- $_ := set $rendered "driver" (deepCopy $shared) }}
+{{- end }}
+{{- /* --set makes a number of a branch. */}}
+{{- if and $rendered.driver $rendered.driver.version }}
+{{- $_ := set $rendered.driver "version" (toString $rendered.driver.version) }}
+{{- end }}
+{{- $pools = append $pools $rendered }}
+{{- end }}
+{{- $gate := omit .Values.gate "admissionPolicy" }}
+{{- toJson (merge (dict "pools" $pools "gate" $gate) (omit .Values.policy "create" "pools")) }}
+{{- end }}

@@ -54,6 +54,9 @@ spec:
             privileged: true
             runAsUser: 0
             readOnlyRootFilesystem: true
+            {{- with $agent.seLinuxOptions }}
+            seLinuxOptions: {{ toJson . }}
+            {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           resources: {{- toYaml $agent.resources | nindent 12 }}
           volumeMounts:

@@ -13,18 +13,26 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, patch]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+  # It lists those of one node, while that waits for a driver.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get]
+    verbs: [get, list]
+  # To stand back from other installers.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods/eviction, events]
     verbs: [create]
   - apiGroups: [gpusteward.io]
-    resources: [gpunodes]
+    resources: [gpunodes, gpupolicies]
     verbs: [get, list, watch]
   - apiGroups: [gpusteward.io]
-    resources: [gpunodes/status]
+    resources: [gpunodes/status, gpupolicies/status]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -34,6 +42,12 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "gpusteward.labels" . | nindent 4 }}
 rules:
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

@@ -20,7 +20,9 @@ spec:
       annotations: {{- toYaml $controller.podAnnotations | nindent 8 }}
     spec:
       serviceAccountName: gpusteward-controller
-      {{- include "gpusteward.placement" (list . $controller) | nindent 6 }}
+      {{- /* Were it kept off by its own taint, nothing would ever lift that. */}}
+      {{- $tolerations := append ($controller.tolerations | default list) (dict "key" .Values.gate.key "operator" "Exists") }}
+      {{- include "gpusteward.placement" (list . (set (deepCopy $controller) "tolerations" $tolerations)) | nindent 6 }}
       containers:
         - name: controller
           image: {{ include "gpusteward.image" . | quote }}
@@ -29,6 +31,7 @@ spec:
             - controller
             - --namespace={{ .Release.Namespace }}
             - --identity=$(POD_NAME)
+            - --driver-service-account=gpusteward-driver
             {{- include "gpusteward.flags" (list $controller "evictLost" "evictLostEmptydirData") | nindent 12 }}
           env:
             - name: POD_NAME

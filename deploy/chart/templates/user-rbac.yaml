@@ -6,7 +6,7 @@ metadata:
   labels: {{- include "gpusteward.labels" . | nindent 4 }}
 rules:
   - apiGroups: [gpusteward.io]
-    resources: [gpunodes]
+    resources: [gpunodes, gpupolicies]
     verbs: [get, list, watch]
 ---
 # Bind this to whoever should cordon, detach and attach. They can have any GPU pod evicted.

@@ -8,7 +8,7 @@
 #include "model/modules.h"
 
 /* The most deliberate first: libraries at "/" may be the remains of an earlier installation. */
-static const char *const usual_roots[] = { "/run/nvidia/driver", "/home/kubernetes/bin/nvidia", "/" };
+static const char *const usual_roots[] = { DRIVER_CONTAINER_ROOT, GKE_DRIVER_ROOT, "/" };
 
 static const char *const modprobe_paths[] = {
 	"/sbin/modprobe",

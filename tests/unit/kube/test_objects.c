@@ -1,18 +1,10 @@
 #include "kube/gpunode.h"
 #include "kube/news.h"
 #include "kube/node.h"
+#include "kube/parse.h"
 #include "kube/pod.h"
 #include "kube/spec.h"
 #include "model/node.h"
-
-static json_t *parse(const char *text)
-{
-	CLEANUP(freep) char *copy = xstrdup(text);
-
-	for (char *quote; (quote = strchr(copy, '\''));)
-		*quote = '"';
-	return must(json_loads(copy, 0, NULL));
-}
 
 static json_t *status_of(struct node *node, enum plugin_state state)
 {
@@ -130,12 +122,14 @@ static void test_a_patch_holds_only_what_differs(void **state)
 	CLEANUP(json_decrefp) json_t *patch = json_object();
 
 	node_patch_count(patch, node, NVIDIA_RESOURCE, (struct gpu_count){ 2, 2 });
-	node_patch_condition(patch, node, &(struct node_condition){ "True", "R", "M" }, 0);
+	node_patch_condition(patch, node, &(struct node_condition){ GPU_READY_CONDITION, "True", "R", "M" },
+	                     0);
 	assert_int_equal(json_object_size(patch), 0);
 
 	node_patch_count(patch, node, NVIDIA_RESOURCE, (struct gpu_count){ 2, 1 });
-	node_patch_condition(patch, node, &(struct node_condition){ "True", "R", "N" }, 0);
-	assert_true(json_equal(patch, expected));
+	node_patch_condition(patch, node, &(struct node_condition){ GPU_READY_CONDITION, "True", "R", "N" },
+	                     0);
+	assert_true(json_equal(json_at(patch, "status"), expected));
 }
 
 static void test_a_static_pod_goes_by_the_uid_that_the_kubelet_knows(void **state)

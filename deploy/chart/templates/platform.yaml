@@ -1,0 +1,49 @@
+{{- /* What the driver installers need. They outlive the release, and so must this. */ -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: gpusteward-driver
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gpusteward.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+{{- if or .Values.platform.criticalPodQuota (contains "-gke." .Capabilities.KubeVersion.Version) }}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: gpusteward-critical-pods
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gpusteward.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  hard:
+    pods: 1M
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
+{{- end }}
+{{- if or .Values.platform.openshift (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+{{- range $account, $scc := dict "agent" "privileged" "driver" "privileged" "controller" "nonroot-v2" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: gpusteward-{{ $account }}-scc
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "gpusteward.labels" $ | nindent 4 }}
+  {{- if eq $account "driver" }}
+  annotations:
+    helm.sh/resource-policy: keep
+  {{- end }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:openshift:scc:{{ $scc }}
+subjects:
+  - kind: ServiceAccount
+    name: gpusteward-{{ $account }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}

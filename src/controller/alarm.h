@@ -1,0 +1,9 @@
+/* Says on the Node, with a condition and an Event, why its GPUs have not come up in time. */
+#pragma once
+
+#include "controller/task.h"
+
+#define ALARM_CONDITION "GPUStartupFailed"
+
+/* `installer` is the GPUNode's status.installer, or NULL. */
+void alarm_node(struct task *task, const json_t *installer);

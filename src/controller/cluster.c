@@ -1,0 +1,106 @@
+#include "controller/cluster.h"
+
+#include "base/alloc.h"
+#include "kube/daemonset.h"
+#include "kube/node.h"
+#include "kube/policy.h"
+
+void cluster_schedule(struct cluster *cluster, const char *node, usec_t due)
+{
+	json_t *planned = json_object_get(cluster->due, node);
+
+	if (due != NEVER && (!planned || due < json_integer_value(planned)))
+		json_object_set_new(cluster->due, node, json_integer(due));
+}
+
+/* A new node goes before all others: its taint must be there before it is Ready. */
+static void on_node_change(const char *name, bool was_just_created, void *userdata)
+{
+	cluster_schedule(userdata, name, was_just_created ? 0 : clock_now());
+}
+
+static void on_wide_change(const char *key, bool was_just_created, void *userdata)
+{
+	((struct cluster *)userdata)->everything_changed = true;
+}
+
+static json_t *trim_gpunode(json_t *gpunode)
+{
+	static const char *const kept[] = { "metadata.name", "metadata.ownerReferences", "spec", "status" };
+
+	return json_pick(gpunode, kept, ARRAY_SIZE(kept));
+}
+
+static json_t *trim_policy(json_t *policy)
+{
+	static const char *const kept[] = { "metadata.name", "metadata.creationTimestamp",
+		                            "metadata.generation", "spec", "status" };
+
+	return json_pick(policy, kept, ARRAY_SIZE(kept));
+}
+
+void cluster_open(struct cluster *cluster, struct kube_client *api)
+{
+	const struct kube_cache_spec specs[] = {
+		{ NODES_PATH, NULL, node_trim, on_node_change, cluster },
+		{ GPUNODES_PATH, NULL, trim_gpunode, on_node_change, cluster },
+		{ POLICIES_PATH, "metadata.name=" POLICY_NAME, trim_policy, on_wide_change, cluster },
+		{ DAEMONSETS_PATH, NULL, daemonset_trim, on_wide_change, cluster },
+	};
+
+	*cluster = (struct cluster){
+		.nodes = kube_cache_new(api, &specs[0]),
+		.gpunodes = kube_cache_new(api, &specs[1]),
+		.policies = kube_cache_new(api, &specs[2]),
+		.daemonsets = kube_cache_new(api, &specs[3]),
+		.due = must(json_object()),
+	};
+}
+
+void cluster_close(struct cluster *cluster)
+{
+	kube_cache_free(cluster->nodes);
+	kube_cache_free(cluster->gpunodes);
+	kube_cache_free(cluster->policies);
+	kube_cache_free(cluster->daemonsets);
+	json_decref(cluster->due);
+}
+
+bool cluster_is_known(const struct cluster *cluster)
+{
+	return kube_cache_is_filled(cluster->nodes) && kube_cache_is_filled(cluster->gpunodes) &&
+	       kube_cache_is_filled(cluster->policies) && kube_cache_is_filled(cluster->daemonsets);
+}
+
+static void schedule_all(struct cluster *cluster, usec_t now)
+{
+	CLEANUP(json_decrefp) json_t *names = kube_cache_keys(cluster->nodes);
+	size_t index;
+	json_t *name;
+
+	json_array_foreach(names, index, name)
+		cluster_schedule(cluster, json_string_value(name), now);
+	cluster->everything_changed = false;
+}
+
+char *cluster_take_due(struct cluster *cluster, usec_t now, usec_t *due)
+{
+	const char *name, *first = NULL;
+	json_t *planned;
+
+	if (cluster->everything_changed)
+		schedule_all(cluster, now);
+	*due = NEVER;
+	json_object_foreach(cluster->due, name, planned) {
+		if (json_integer_value(planned) < *due) {
+			*due = json_integer_value(planned);
+			first = name;
+		}
+	}
+	if (*due > now)
+		return NULL;
+
+	char *node = xstrdup(first);
+	json_object_del(cluster->due, node);
+	return node;
+}

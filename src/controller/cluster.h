@@ -1,0 +1,24 @@
+/* What the controller watches, and which nodes it therefore has to look at. */
+#pragma once
+
+#include "kube/cache.h"
+
+struct cluster {
+	struct kube_cache *nodes, *gpunodes, *policies;
+	struct kube_cache *daemonsets; /* driver installers, ours or not, and our agent */
+
+	json_t *due; /* when to look at each node that has work */
+	bool everything_changed;
+};
+
+void cluster_open(struct cluster *cluster, struct kube_client *api);
+void cluster_close(struct cluster *cluster);
+
+/* Until then, a missing object may merely not have arrived. */
+bool cluster_is_known(const struct cluster *cluster);
+
+/* Only ever brings a node's turn forward. */
+void cluster_schedule(struct cluster *cluster, const char *node, usec_t due);
+
+/* Takes the node that has waited longest, which the caller frees. If none is due, says when one will be. */
+char *cluster_take_due(struct cluster *cluster, usec_t now, usec_t *due);

@@ -1,0 +1,176 @@
+#include "controller/driver.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "controller/installer.h"
+#include "kube/census.h"
+#include "kube/daemonset.h"
+#include "kube/object.h"
+#include "kube/policy.h"
+#include "model/provision.h"
+
+struct supply {
+	struct task *task;
+	const json_t *driver; /* the pool's; or NULL */
+	const json_t *pods;   /* while a driver is awaited */
+	time_t waiting_since;
+	struct installer_choice choice;
+	struct installer_report report;
+};
+
+static const char *assigned_name(const struct task *task)
+{
+	return object_label(task->node, INSTALLER_LABEL);
+}
+
+static bool set_label(struct task *task, const char *name)
+{
+	json_t *patch = must(json_object());
+
+	if (name ? !object_has_label(task->node, INSTALLER_LABEL, name) : assigned_name(task) != NULL)
+		patch_label(patch, INSTALLER_LABEL, name);
+	return task_patch_node(task, "", patch);
+}
+
+/* The label comes first, or the new DaemonSet could be taken for one that no node uses. */
+static bool assign(struct supply *supply)
+{
+	struct task *task = supply->task;
+	CLEANUP(json_decrefp)
+	json_t *daemonset =
+		installer_daemonset(&supply->choice, supply->driver, task->settings->driver_service_account);
+
+	if (!set_label(task, object_name(daemonset)))
+		return false;
+	installer_create(task, daemonset, &supply->report);
+	return true;
+}
+
+static void explain(struct supply *supply, enum provision_state state)
+{
+	const struct census *census = &supply->task->census;
+	struct installer_report *report = &supply->report;
+
+	if (state == PROVISION_INSTALLING && !report->failure)
+		*report = installer_observe(supply->task, supply->pods, assigned_name(supply->task));
+	else if (state == PROVISION_INSTALLED)
+		TEXT_FORMAT(report->message, "Driver %s is installed.", census->module_version);
+	else if (state == PROVISION_OUTDATED)
+		TEXT_COPY(
+			report->message,
+			"The pool's driver settings have changed since this node's driver was installed. It gets the new ones when it reboots.");
+	else if (state == PROVISION_UNSUPPORTED)
+		TEXT_COPY(report->message, supply->choice.message);
+	else if (state == PROVISION_BY_HOST || state == PROVISION_BY_PLATFORM)
+		TEXT_FORMAT(
+			report->message, "The driver is left to %s.%s",
+			state == PROVISION_BY_HOST ? "the host, which has one"
+						   : supply->choice.platform.supplier,
+			census->module_version[0]
+				? ""
+				: " If that is not to be, mend it there, or set force in the pool's driver.");
+}
+
+static json_t *status_of(struct supply *supply, enum provision_state state)
+{
+	static const char *const names[][2] = {
+		[PROVISION_INSTALLING] = { "Installing", "" },
+		[PROVISION_INSTALLED] = { "Installed", "" },
+		[PROVISION_OUTDATED] = { "Outdated", "" },
+		[PROVISION_UNSUPPORTED] = { "Unsupported", "" },
+		[PROVISION_BY_HOST] = { "External", "Host" },
+		[PROVISION_BY_PLATFORM] = { "External", "Platform" },
+		[PROVISION_BY_RIVAL] = { "External", "OtherInstaller" },
+	};
+	struct task *task = supply->task;
+	const char *failure = supply->report.failure, *name = assigned_name(task);
+	json_t *status = must(json_object());
+
+	json_set_text(status, "state", failure ? "Failing" : names[state][0]);
+	json_set_text(status, "reason",
+	              failure                          ? failure
+	              : state == PROVISION_UNSUPPORTED ? supply->choice.refusal
+	                                               : names[state][1]);
+	json_set_text(status, "message", supply->report.message);
+	json_set_text(status, "pool", json_text_at(task->pool, "name"));
+	json_set_text(status, "daemonSet", name ? name : "");
+	json_set_text(status, "version", installer_version(installer_find(task, name)));
+	if (supply->waiting_since)
+		json_set_text(status, "waitingSince", timestamp_format(supply->waiting_since).text);
+	return status;
+}
+
+static void announce(struct task *task, const json_t *before, const json_t *status)
+{
+	const char *state = json_text_at(status, "state");
+	struct news news = { .is_warning = streq(state, "Failing") || streq(state, "Unsupported") };
+
+	if (!status || (json_same_at(before, status, "state") && json_same_at(before, status, "reason") &&
+	                json_same_at(before, status, "daemonSet")))
+		return;
+	TEXT_FORMAT(news.reason, "GPUDriver%s", state);
+	TEXT_COPY(news.message, json_text_at(status, "message"));
+	task_tell(task, &news);
+}
+
+static const json_t *publish(struct task *task, const json_t *before, json_t *status)
+{
+	task_keep(task, status);
+	if (status == before || json_equal(status, before))
+		return before;
+	if (!task_update_status(task, json_pack("{so}", "installer", json_difference(before, status))))
+		return before;
+	announce(task, before, status);
+	return status;
+}
+
+const json_t *driver_provide(struct task *task)
+{
+	const json_t *before = json_at(task->gpunode, "status.installer");
+	const json_t *assigned = installer_find(task, assigned_name(task));
+	struct supply supply = { task,
+		                 policy_is_enabled(task->policy) ? json_at(task->pool, "driver") : NULL };
+	struct driver_wish wish = driver_wish_from_json(supply.driver);
+	struct node_identity identity = node_identity(task->node);
+
+	if (!task->census.reported)
+		return NULL;
+	if (task->census.n_devices && !task->census.driver_is_up) {
+		time_t since = object_time(before, "waitingSince");
+
+		supply.waiting_since = since ? since : task->now;
+		supply.pods = task_pods(task, before ? supply.waiting_since : 0);
+		if (!supply.pods)
+			return before;
+	}
+
+	struct installer_report rival = { 0 };
+	supply.choice = installer_choose(&wish, &identity, &task->census);
+	struct provision provision = provision_decide(&(struct provision_inputs){
+		.census = &task->census,
+		.has_policy = task->policy,
+		.choice = supply.driver ? &supply.choice : NULL,
+		.force = wish.force,
+		.assigned = assigned_name(task),
+		.assigned_exists = assigned,
+		.assigned_is_current = installer_is_made_from(assigned, supply.driver),
+		.has_rival = installer_observe_rival(task, supply.pods, &rival),
+	});
+
+	if ((provision.action == INSTALLER_ASSIGN && !assign(&supply)) ||
+	    (provision.action == INSTALLER_REMOVE && !set_label(task, NULL)))
+		return before;
+	if (provision.state == PROVISION_NOTHING)
+		return publish(task, before, NULL);
+
+	if (provision.state == PROVISION_BY_RIVAL)
+		supply.report = rival;
+	else if (!supply.report.failure)
+		explain(&supply, provision.state);
+	if (supply.waiting_since && assigned_name(task) &&
+	    !streq(assigned_name(task), json_text_at(before, "daemonSet"))) {
+		supply.waiting_since = task->now;
+		task_return_in(task, SECOND);
+	}
+	return publish(task, before, status_of(&supply, provision.state));
+}

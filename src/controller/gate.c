@@ -1,0 +1,126 @@
+#include "controller/gate.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kube/daemonset.h"
+#include "kube/labels.h"
+#include "kube/node.h"
+#include "kube/object.h"
+#include "kube/policy.h"
+
+/* The chart's admission policy writes these too. */
+#define TAINT_ANNOTATION "gpusteward.io/gate-taint" /* its key, which the policy may change meanwhile */
+#define LAYER_ANNOTATION "gpusteward.io/gated-by"
+
+static bool gets_no_agent(struct task *task)
+{
+	const json_t *agents = task_daemonsets(task, is_our_agent);
+
+	return json_array_size(agents) == 1 && !daemonset_wants(json_array_get(agents, 0), task->node);
+}
+
+static enum gpu_prospect prospect_of(const struct task *task, const struct gate_settings *settings)
+{
+	if (node_has_provider_label(task->node) || object_label(task->node, settings->accelerator_label))
+		return PROSPECT_LIKELY;
+	if (!task->pool)
+		return PROSPECT_NONE;
+	return pool_takes_every_node(task->pool) ? PROSPECT_POSSIBLE : PROSPECT_LIKELY;
+}
+
+static void hold(struct task *task, json_t *patch, const struct gate_settings *settings, const char *layer)
+{
+	if (!node_taint(task->node, settings->key))
+		node_patch_taint(patch, task->node, settings->key, settings->effect);
+	patch_annotation(patch, GATE_ANNOTATION, GATE_VALUE_HELD);
+	patch_annotation(patch, TAINT_ANNOTATION, settings->key);
+	patch_annotation(patch, LAYER_ANNOTATION, layer);
+}
+
+static void lift(struct task *task, json_t *patch, const char *key)
+{
+	if (node_taint(task->node, key))
+		node_patch_taint(patch, task->node, key, NULL);
+	patch_annotation(patch, GATE_ANNOTATION, GATE_VALUE_LIFTED);
+	patch_annotation(patch, TAINT_ANNOTATION, NULL);
+}
+
+/*
+ * The autoscaler waits for ever for a node that has this label and no GPU, so it goes with the last one.
+ * Not while that is merely away, though: the autoscaler would copy the bare node for its idea of a new one.
+ */
+static void follow_provider_label(struct task *task, json_t *patch, const struct gate_settings *settings,
+                                  bool is_starting)
+{
+	const struct census *census = &task->census;
+	const char *value = json_text_at(task->pool, "accelerator");
+	bool expects_gpus = census->reported
+	                            ? census->remembered || json_at(task->gpunode, "status.scaleDownGuard")
+	                            : is_starting || census->allocatable > 0;
+	CLEANUP(json_decrefp) json_t *wanted = NULL;
+
+	if (expects_gpus && policy_is_enabled(task->policy))
+		wanted = is_starting && value[0] ? json_pack("{ss}", settings->accelerator_label, value)
+		                                 : object_record(task->node, GATE_LABELS);
+	labels_patch(patch, task->node, GATE_LABELS, wanted);
+}
+
+static void tell_of_lateness(struct task *task)
+{
+	struct news news = {
+		.is_warning = true,
+		.reason = "GPUNodeMarkedLate",
+		.message =
+			"The start-up taint came after the node was Ready, so the autoscaler may add a node too many. Have the kubelet register with the taint, or with a label that a pool of the GPUPolicy selects.",
+	};
+
+	task_tell(task, &news);
+}
+
+void gate_node(struct task *task)
+{
+	struct gate_settings settings = policy_gate(task->policy);
+	const char *recorded_key = object_annotation(task->node, TAINT_ANNOTATION);
+	const char *key = recorded_key ? recorded_key : settings.key;
+	time_t created = object_time(task->node, "metadata.creationTimestamp");
+	struct gate_inputs inputs = {
+		.census = &task->census,
+		.mark = node_gate_mark(task->node),
+		.has_taint = node_taint(task->node, key),
+		.switched_off = !settings.enabled,
+		.predates_policy =
+			!task->policy || created < object_time(task->policy, "metadata.creationTimestamp"),
+		.gets_no_agent = !task->census.reported && gets_no_agent(task),
+		.prospect = prospect_of(task, &settings),
+		.age = (task->now - created) * SECOND,
+		.patience = settings.patience,
+	};
+	enum gate_action action = gate_decide(&inputs);
+	bool is_late = action == GATE_HOLD && !inputs.has_taint && node_takes_pods(task->node);
+	json_t *patch = must(json_object());
+
+	if (action == GATE_HOLD)
+		hold(task, patch, &settings, inputs.has_taint ? "kubelet" : is_late ? "late" : "controller");
+	else if (action == GATE_LIFT)
+		lift(task, patch, key);
+	follow_provider_label(
+		task, patch, &settings,
+		action == GATE_HOLD || (action == GATE_LEAVE && inputs.mark == GATE_HELD) ||
+			(action == GATE_LIFT && inputs.mark != GATE_LIFTED && task->census.present));
+	if (!task_patch_node(task, "", patch))
+		return;
+
+	if (is_late)
+		tell_of_lateness(task);
+	else if (action == GATE_HOLD || (action == GATE_LIFT && inputs.has_taint))
+		log_info("%s: %s", task->name,
+		         action == GATE_HOLD ? "gated until its GPUs are allocatable" : "the gate is lifted");
+}
+
+bool gate_was_late(const json_t *node)
+{
+	const char *layer = object_annotation(node, LAYER_ANNOTATION);
+
+	return layer && streq(layer, "late");
+}

@@ -1,0 +1,105 @@
+#include "kube/census.h"
+
+#include "base/text.h"
+#include "kube/gpunode.h"
+#include "kube/node.h"
+#include "kube/object.h"
+
+/* How long a loaded driver gets to take a GPU, before we conclude that it never will. */
+#define BINDING_PATIENCE_SECONDS 30
+
+static bool is_starting(const json_t *gpu, time_t now, time_t *due)
+{
+	time_t given_up_at = object_time(gpu, "since") + BINDING_PATIENCE_SECONDS;
+
+	if (!streq(json_text_at(gpu, "reason"), REASON_NOT_BOUND) || now >= given_up_at)
+		return streq(json_text_at(gpu, "reason"), REASON_PROBING);
+	*due = MIN(*due, given_up_at);
+	return true;
+}
+
+static void count_gpu(struct census *census, const json_t *gpu, time_t now, time_t *due)
+{
+	const char *device = text_after(json_text_at(gpu, "pciID"), "10de:");
+	int64_t id;
+
+	if (text_after(json_text_at(gpu, "kernelDriver"), "vfio"))
+		return;
+	census->remembered++;
+	if (gpu_has_left(gpu) || gpu_has_phase(gpu, PHASE_DETACHED))
+		return;
+
+	census->present++;
+	census->ready += gpu_has_phase(gpu, PHASE_READY);
+	census->starting += is_starting(gpu, now, due);
+	if (!device || !text_to_int(device, 16, &id) || census->n_devices == ARRAY_SIZE(census->devices))
+		return;
+	census->devices[census->n_devices++] = (uint16_t)id;
+	census->driver_works |= is_gpu_uuid(json_text_at(gpu, "id")) && !gpu_has_phase(gpu, PHASE_NO_DRIVER);
+}
+
+/* Another plugin may offer NVIDIA's GPUs under other names, such as nvidia.com/mig-1g.5gb. */
+static int64_t count_allocatable(const json_t *node, const json_t *gpus)
+{
+	const char *resource;
+	int64_t total = 0;
+	json_t *quantity;
+
+	json_object_foreach(json_at(node, "status.allocatable"), resource, quantity)
+		if (text_after(resource, "nvidia.com/") || json_find(gpus, "resource", resource))
+			total += MIN(MAX(node_gpu_count(node, resource).allocatable, 0), INT32_MAX);
+	return total;
+}
+
+/* An earlier Node of the same name leaves its GPUNode behind for a moment. */
+static bool belongs_to(const json_t *gpunode, const json_t *node)
+{
+	json_t *owner = json_find(json_at(gpunode, "metadata.ownerReferences"), "kind", "Node");
+
+	return !owner || streq(json_text_at(owner, "uid"), json_text_at(node, "metadata.uid"));
+}
+
+struct census census_take(const json_t *node, const json_t *gpunode, time_t now, time_t *due)
+{
+	json_t *status = belongs_to(gpunode, node) ? json_at(gpunode, "status") : NULL;
+	json_t *gpus = json_at(status, "gpus"), *gpu;
+	const char *library_version = json_text_at(status, "driver.libraryVersion");
+	struct census census = {
+		.reported = gpus,
+		.allocatable = count_allocatable(node, gpus),
+		.other_plugin = streq(json_text_at(status, "devicePlugin.state"),
+		                      plugin_state_name(PLUGIN_STANDING_BACK)),
+		.module_version = json_text_at(status, "driver.version"),
+		.library_root = json_text_at(status, "driver.root"),
+	};
+	size_t index;
+
+	census.driver_is_up = census.module_version[0] && census.library_root[0] &&
+	                      (!library_version[0] || streq(library_version, census.module_version));
+	json_array_foreach(gpus, index, gpu)
+		count_gpu(&census, gpu, now, due);
+	return census;
+}
+
+struct node_identity node_identity(const json_t *node)
+{
+	const char *distribution = object_label(node, "cloud.google.com/gke-os-distribution");
+	const char *gke_driver = object_label(node, "cloud.google.com/gke-gpu-driver-version");
+
+	return (struct node_identity){
+		.os_image = json_text_at(node, "status.nodeInfo.osImage"),
+		.kernel = json_text_at(node, "status.nodeInfo.kernelVersion"),
+		.gke_distribution = distribution ? distribution : "",
+		.on_gke = distribution || object_label(node, "cloud.google.com/gke-nodepool"),
+		/* GKE's installer is part of its plugin's pod, and is turned off with it. */
+		.gke_installs_driver =
+			gke_driver && !streq(gke_driver, "disabled") &&
+			!object_has_label(node, "gke-no-default-nvidia-gpu-device-plugin", "true"),
+		.gke_confidential =
+			object_label(node, "cloud.google.com/gke-confidential-nodes-instance-type"),
+		.on_aks = object_label(node, "kubernetes.azure.com/cluster") ||
+		          object_label(node, "kubernetes.azure.com/os-sku"),
+		.has_crio =
+			text_after(json_text_at(node, "status.nodeInfo.containerRuntimeVersion"), "cri-o"),
+	};
+}

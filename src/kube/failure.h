@@ -1,0 +1,14 @@
+/* Why a pod is not running, in the words of whoever knows: the scheduler, the kubelet or its own log. */
+#pragma once
+
+#include "base/json.h"
+
+struct pod_failure {
+	const char *reason; /* one CamelCase word; NULL if nothing is known to be wrong */
+	char text[448];     /* follows the pod's name */
+};
+
+struct pod_failure pod_failure(const json_t *pod);
+
+/* Whether a DaemonSet made this pod for that node, even if it has not been scheduled. */
+bool pod_is_meant_for(const json_t *pod, const char *node);

@@ -1,0 +1,75 @@
+#include "kube/policy.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "kube/selector.h"
+
+#define DEFAULT_GATE_KEY "startup-taint.cluster-autoscaler.kubernetes.io/gpusteward"
+
+bool policy_is_enabled(const json_t *policy)
+{
+	return !json_is_false(json_at(policy, "spec.enabled"));
+}
+
+struct gate_settings policy_gate(const json_t *policy)
+{
+	const json_t *gate = json_at(policy, "spec.gate");
+	struct gate_settings settings = {
+		.enabled = policy_is_enabled(policy) && !json_is_false(json_at(gate, "enabled")),
+		.key = json_text_or(gate, "key", DEFAULT_GATE_KEY),
+		/* The autoscaler reads only the key, and this effect can lock no installer out. */
+		.effect = json_text_or(gate, "effect", "PreferNoSchedule"),
+		.accelerator_label = json_text_or(gate, "acceleratorLabel", "cluster-api/accelerator"),
+	};
+
+	if (!duration_parse(json_text_at(policy, "spec.startupTimeout"), &settings.patience))
+		settings.patience = 10 * MINUTE;
+	return settings;
+}
+
+json_t *policy_pool_of(const json_t *policy, const json_t *node)
+{
+	size_t index;
+	json_t *pool;
+
+	json_array_foreach(json_at(policy, "spec.pools"), index, pool)
+		if (selector_matches(json_at(pool, "nodeSelector"), json_at(node, "metadata.labels")) &&
+		    text_after(json_text_at(node, "status.nodeInfo.osImage"), json_text_at(pool, "osImage")))
+			return pool;
+	return NULL;
+}
+
+bool pool_takes_every_node(const json_t *pool)
+{
+	return json_object_size(json_at(pool, "nodeSelector")) == 0;
+}
+
+struct driver_wish driver_wish_from_json(const json_t *driver)
+{
+	const char *module_type = json_text_at(driver, "moduleType");
+
+	return (struct driver_wish){
+		.version = json_text_at(driver, "version"),
+		.cos_version = json_text_at(driver, "cosVersion"),
+		.module_type = streq(module_type, "auto") ? "" : module_type,
+		.precompiled = json_is_true(json_at(driver, "precompiled")),
+		.has_template = json_at(driver, "template"),
+		.force = json_is_true(json_at(driver, "force")),
+	};
+}
+
+json_t *driver_essence(const json_t *driver)
+{
+	struct driver_wish wish = driver_wish_from_json(driver);
+	json_t *essence = must(json_object());
+
+	json_set_text(essence, "version", wish.version);
+	json_set_text(essence, "cosVersion", wish.cos_version);
+	json_set_text(essence, "moduleType", wish.module_type);
+	json_set_flag(essence, "precompiled", wish.precompiled);
+	if (json_array_size(json_at(driver, "env")))
+		json_object_set(essence, "env", json_at(driver, "env"));
+	if (wish.has_template)
+		json_object_set(essence, "template", json_at(driver, "template"));
+	return essence;
+}

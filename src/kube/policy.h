@@ -1,0 +1,30 @@
+/* Reading the GPUPolicy. The schema is in deploy/chart/crds; the two change together. `policy` may be NULL.
+ */
+#pragma once
+
+#include "kube/gpunode.h"
+#include "model/installer.h"
+
+#define POLICIES_PATH "/apis/" API_VERSION "/gpupolicies"
+#define POLICY_NAME "default"
+
+bool policy_is_enabled(const json_t *policy);
+
+struct gate_settings {
+	bool enabled;
+	const char *key, *effect, *accelerator_label;
+	usec_t patience;
+};
+
+struct gate_settings policy_gate(const json_t *policy);
+
+/* The first pool that takes this node; borrowed, or NULL. */
+json_t *policy_pool_of(const json_t *policy, const json_t *node);
+
+bool pool_takes_every_node(const json_t *pool);
+
+struct driver_wish driver_wish_from_json(const json_t *driver);
+
+/* The part of a pool's `driver` that decides which driver a node runs, and not merely where it is pulled
+ * from. */
+json_t *driver_essence(const json_t *driver);

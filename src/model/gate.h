@@ -1,0 +1,42 @@
+/*
+ * The start-up taint, which makes the cluster autoscaler wait for a new node's GPUs. The autoscaler does
+ * not remember that a node has started: it would delete an old one that got the taint back. So the gate
+ * opens once, and only a new node is ever gated.
+ */
+#pragma once
+
+#include "model/census.h"
+
+#define GATE_YOUTH (15 * MINUTE) /* after which the autoscaler takes a tainted node for broken */
+
+enum gate_mark {
+	GATE_UNMARKED,
+	GATE_HELD,
+	GATE_LIFTED,
+};
+
+/* What the Node says of itself before an agent has looked. */
+enum gpu_prospect {
+	PROSPECT_NONE,
+	PROSPECT_POSSIBLE, /* it is in a pool that takes every node */
+	PROSPECT_LIKELY,   /* it was picked by a pool's selector, or has a provider's GPU label */
+};
+
+struct gate_inputs {
+	const struct census *census;
+	enum gate_mark mark;
+	bool has_taint;
+	bool switched_off;
+	bool predates_policy; /* or there is none */
+	bool gets_no_agent;
+	enum gpu_prospect prospect;
+	usec_t age, patience;
+};
+
+enum gate_action {
+	GATE_LEAVE,
+	GATE_HOLD, /* add the taint, or record as ours the one that is there */
+	GATE_LIFT, /* remove any taint, and record that the node has started */
+};
+
+enum gate_action gate_decide(const struct gate_inputs *inputs);

@@ -1,0 +1,137 @@
+#include "model/installer.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+#include "base/text.h"
+
+/* NVIDIA hands out its PCI device IDs in the order of the generations. */
+static const struct generation {
+	uint16_t first_device;
+	const char *name;
+	int oldest_branch, newest_branch;
+	const char *only_module_type;
+} generations[] = {
+	{ 0x2900, "Blackwell or newer", 570, INT_MAX, "open" },
+	{ 0x1e00, "Turing or newer", 0, INT_MAX, NULL },
+	{ 0x1340, "Maxwell, Pascal or Volta", 0, 580, "proprietary" },
+	{ 0x0000, "Kepler or older", 0, 470, "proprietary" },
+};
+
+static const struct generation *generation_of(uint16_t device)
+{
+	const struct generation *generation = generations;
+
+	while (device < generation->first_device)
+		generation++;
+	return generation;
+}
+
+int driver_branch(const char *version)
+{
+	long branch = strtol(version, NULL, 10);
+
+	return branch > 0 && branch < 10000 ? (int)branch : 0;
+}
+
+PRINTF(3) static void refuse(struct installer_choice *choice, const char *reason, const char *format, ...)
+{
+	va_list args;
+
+	choice->kind = INSTALLER_NONE;
+	choice->refusal = reason;
+	va_start(args, format);
+	text_vformat(choice->message, sizeof(choice->message), format, args);
+	va_end(args);
+}
+
+static void check_branch(struct installer_choice *choice, uint16_t device)
+{
+	const struct generation *needs = generation_of(device);
+	int branch = driver_branch(choice->version);
+	bool too_new = branch > needs->newest_branch;
+
+	if (branch && (too_new || branch < needs->oldest_branch))
+		refuse(choice, "VersionDoesNotFit",
+		       "Driver %s cannot drive the GPU 10de:%04x (%s), which needs branch %d or %s. Put the node in a pool with such a driver.version.",
+		       choice->version, device, needs->name,
+		       too_new ? needs->newest_branch : needs->oldest_branch, too_new ? "older" : "newer");
+}
+
+static void settle_module_type(struct installer_choice *choice, uint16_t device, bool was_asked_for)
+{
+	const struct generation *needs = generation_of(device);
+
+	if (!needs->only_module_type || streq(choice->module_type, needs->only_module_type))
+		return;
+	if (streq(choice->module_type, "auto"))
+		choice->module_type = needs->only_module_type;
+	else
+		refuse(choice, "ModuleTypeDoesNotFit",
+		       "The GPU 10de:%04x (%s) needs the %s kernel modules, but %s the %s ones. %s.", device,
+		       needs->name, needs->only_module_type,
+		       was_asked_for ? "driver.moduleType asks for" : "another GPU of the node needs",
+		       choice->module_type,
+		       was_asked_for ? "Put the node in a pool that leaves it out"
+		                     : "Move one to another node");
+}
+
+static const char *version_for(enum installer_kind kind, const struct driver_wish *wish)
+{
+	/* COS has signed builds of only a few versions for each of its own releases. */
+	if (kind == INSTALLER_GKE_COS)
+		return wish->cos_version[0] ? wish->cos_version : "default";
+	return kind == INSTALLER_CONTAINER && !wish->version[0] ? DEFAULT_DRIVER_VERSION : wish->version;
+}
+
+static void name_image(struct installer_choice *choice, const struct driver_wish *wish, const char *kernel)
+{
+	TEXT_COPY(choice->kernel, kernel);
+	for (char *letter = choice->kernel; *letter; letter++)
+		if (!isalnum((unsigned char)*letter) && !strchr(".-", *letter))
+			*letter = '_';
+
+	if (wish->precompiled)
+		TEXT_FORMAT(choice->tag, "%d-%s-%s", driver_branch(choice->version), choice->kernel,
+		            choice->platform.os_tag);
+	else
+		TEXT_FORMAT(choice->tag, "%s-%s", choice->version, choice->platform.os_tag);
+}
+
+struct installer_choice installer_choose(const struct driver_wish *wish, const struct node_identity *node,
+                                         const struct census *census)
+{
+	struct installer_choice choice = {
+		.platform = platform_identify(node),
+		.module_type = wish->module_type[0] ? wish->module_type : "auto",
+	};
+
+	choice.kind = wish->has_template ? INSTALLER_CUSTOM : choice.platform.installer;
+	TEXT_COPY(choice.version, version_for(choice.kind, wish));
+	name_image(&choice, wish, node->kernel);
+
+	if (choice.kind == INSTALLER_NONE) {
+		refuse(&choice, "NoInstallerForOS",
+		       "There is no ready-made installer for \"%.100s\"%s. Install the driver on the host, or put the node in a pool with osImage and driver.template.",
+		       node->os_image,
+		       node->gke_confidential ? " on a confidential node"
+		       : node->on_gke         ? " on GKE"
+		                              : "");
+		return choice;
+	}
+	if (choice.kind == INSTALLER_CONTAINER && !wish->precompiled && !strchr(choice.version, '.'))
+		refuse(&choice, "VersionIncomplete",
+		       "Only precompiled images go by their branch. Give driver.version in full, such as " DEFAULT_DRIVER_VERSION
+		       ", or set driver.precompiled.");
+
+	FOR_EACH(device, census->devices, census->n_devices) {
+		/* GKE's installers choose the modules themselves. */
+		if (choice.kind == INSTALLER_CONTAINER || choice.kind == INSTALLER_CUSTOM)
+			settle_module_type(&choice, *device, wish->module_type[0]);
+		check_branch(&choice, *device);
+	}
+	/* The image holds whichever version of its branch is the newest. */
+	if (choice.kind == INSTALLER_CONTAINER && wish->precompiled)
+		choice.version[strcspn(choice.version, ".")] = '\0';
+	return choice;
+}

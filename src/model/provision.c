@@ -1,0 +1,64 @@
+#include "model/provision.h"
+
+#include "base/text.h"
+
+static struct provision in_service(const struct provision_inputs *inputs)
+{
+	const struct installer_choice *choice = inputs->choice;
+	enum provision_state working =
+		inputs->census->driver_is_up ? PROVISION_INSTALLED : PROVISION_INSTALLING;
+
+	if (choice && choice->refusal)
+		return (struct provision){ PROVISION_UNSUPPORTED, INSTALLER_KEEP };
+	/* Without its DaemonSet, there is no pod left to stop. */
+	if (!inputs->assigned_exists)
+		return choice ? (struct provision){ working, INSTALLER_ASSIGN }
+		              : (struct provision){ PROVISION_NOTHING, INSTALLER_REMOVE };
+	return (struct provision){ choice && !inputs->assigned_is_current ? PROVISION_OUTDATED : working,
+		                   INSTALLER_KEEP };
+}
+
+/* GKE's directory outlasts a reboot, and is of no use until an installer has run again. */
+static bool host_has_libraries(const struct provision_inputs *inputs)
+{
+	const char *root = inputs->census->library_root;
+
+	return root[0] && !streq(root, GKE_DRIVER_ROOT) &&
+	       !(inputs->assigned && streq(root, DRIVER_CONTAINER_ROOT));
+}
+
+static enum provision_state afresh(const struct provision_inputs *inputs)
+{
+	const struct installer_choice *choice = inputs->choice;
+
+	if (inputs->census->n_devices == 0)
+		return PROVISION_NOTHING;
+	if (inputs->has_rival)
+		return PROVISION_BY_RIVAL;
+	if (!choice)
+		return PROVISION_NOTHING;
+
+	bool is_loaded = inputs->census->module_version[0] || inputs->census->allocatable > 0;
+	bool may_be_supplied = is_loaded || !(inputs->force || choice->kind == INSTALLER_CUSTOM);
+
+	if (choice->platform.supplier && may_be_supplied)
+		return PROVISION_BY_PLATFORM;
+	if (is_loaded || (host_has_libraries(inputs) && !inputs->force))
+		return PROVISION_BY_HOST;
+	return choice->refusal ? PROVISION_UNSUPPORTED : PROVISION_INSTALLING;
+}
+
+struct provision provision_decide(const struct provision_inputs *inputs)
+{
+	const struct census *census = inputs->census;
+
+	if (!census->reported)
+		return (struct provision){ PROVISION_NOTHING, INSTALLER_KEEP };
+	/* A policy that has gone, perhaps only for a moment, asks for no change. */
+	if (inputs->assigned && (census->module_version[0] || census->allocatable > 0 || !inputs->has_policy))
+		return in_service(inputs);
+
+	enum provision_state state = afresh(inputs);
+	return (struct provision){ state,
+		                   state == PROVISION_INSTALLING ? INSTALLER_ASSIGN : INSTALLER_REMOVE };
+}

@@ -1,0 +1,88 @@
+"""What the chart renders. No cluster is needed."""
+
+import json
+import subprocess
+
+import pytest
+
+from scenes.product import CHART
+
+
+def render(*flags):
+    """The objects by kind and name."""
+    manifest = subprocess.run(["helm", "template", "x", CHART, *flags], capture_output=True, text=True)
+    assert manifest.returncode == 0, manifest.stderr
+    to_json = ["kubectl", "label", "--local", "-f-", "-ojsonpath={@}{'\\n'}", "x=y"]
+    lines = subprocess.run(to_json, input=manifest.stdout, capture_output=True, text=True, check=True).stdout
+    return {(each["kind"], each["metadata"]["name"]): each for each in map(json.loads, lines.splitlines())}
+
+
+def platform(name):
+    return render("-f", CHART / f"values-{name}.yaml")
+
+
+def pools(objects):
+    return objects["GPUPolicy", "default"]["spec"]["pools"]
+
+
+def agent(objects):
+    return objects["DaemonSet", "gpusteward-agent"]["spec"]["template"]["spec"]["containers"][0]
+
+
+def test_by_default_no_driver_is_installed_and_a_version_is_enough_to_have_one():
+    assert pools(render()) == [{"name": "default"}]
+    assert pools(render("--set=driver.version=580.105.08"))[0]["driver"] == {"version": "580.105.08"}
+    assert pools(render("--set=driver.version=580,driver.precompiled=true"))[0]["driver"]["version"] == "580"
+
+
+def test_a_pool_adds_to_the_shared_driver_settings_or_has_none():
+    own = [{"name": "a", "driver": {"version": "580.1"}}, {"name": "b", "driver": False}, {"name": "c"}]
+
+    rendered = pools(
+        render(
+            "--set=driver.version=595.1.2,driver.registry=lab", f"--set-json=policy.pools={json.dumps(own)}"
+        )
+    )
+
+    assert [each.get("driver") for each in rendered] == [
+        {"version": "580.1", "registry": "lab"},
+        None,
+        {"version": "595.1.2", "registry": "lab"},
+    ]
+
+
+@pytest.mark.parametrize("name", ["baremetal", "gke", "kommander", "k3s"])
+def test_these_platforms_have_their_driver_chosen(name):
+    assert pools(platform(name))[0]["driver"] == {}
+
+
+def test_gke_gets_its_quota_with_its_values_or_by_its_version():
+    for objects in platform("gke"), render("--kube-version=v1.33.5-gke.1080000"):
+        scope = objects["ResourceQuota", "gpusteward-critical-pods"]["spec"]["scopeSelector"]
+        assert "system-node-critical" in scope["matchExpressions"][0]["values"]
+    assert ("ResourceQuota", "gpusteward-critical-pods") not in render()
+
+
+def test_openshift_gets_its_constraints_and_selinux_type():
+    objects = platform("openshift")
+
+    for account, scc in ("agent", "privileged"), ("driver", "privileged"), ("controller", "nonroot-v2"):
+        assert (
+            objects["RoleBinding", f"gpusteward-{account}-scc"]["roleRef"]["name"]
+            == f"system:openshift:scc:{scc}"
+        )
+    assert agent(objects)["securityContext"]["seLinuxOptions"] == {"type": "spc_t"}
+
+
+def test_kommander_gets_its_label_and_k3s_mounts():
+    assert pools(platform("kommander"))[0]["labels"] == {"konvoy.mesosphere.com/gpu-provider": "NVIDIA"}
+    assert "--libraries=mounts" in agent(platform("k3s"))["args"]
+
+
+def test_the_admission_policy_comes_only_where_it_is_served():
+    key = "MutatingAdmissionPolicy", "gpusteward-gate"
+    served = "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"
+
+    assert render(served)[key]["apiVersion"] == "admissionregistration.k8s.io/v1"
+    assert key not in render()
+    assert key not in render(served, "--set=gate.admissionPolicy=false")
