@@ -6,8 +6,9 @@
 #include "controller/command.h"
 
 static const struct command *const commands[] = {
-	&status_command, &cordon_command,  &uncordon_command, &detach_command,
-	&attach_command, &inspect_command, &agent_command,    &controller_command,
+	&status_command,  &cordon_command,     &uncordon_command, &detach_command, &attach_command,
+	&upgrade_command, &restart_command,    &disable_command,  &enable_command, &inspect_command,
+	&agent_command,   &controller_command, &hook_command,
 };
 
 static void print_overview(FILE *stream, const char *program)
@@ -34,7 +35,7 @@ static enum exit_status dispatch(const char *program, char **words, size_t count
 		print_overview(stderr, program);
 		return EXIT_USAGE;
 	}
-	if (streq(words[0], "--version") || streq(words[0], "version")) {
+	if ((streq(words[0], "--version") && count == 1) || streq(words[0], "version")) {
 		puts("gpusteward " GPUSTEWARD_VERSION);
 		return EXIT_OK;
 	}

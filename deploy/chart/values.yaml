@@ -31,6 +31,9 @@ policy:
     - name: default
   # After this long without GPUs, a node gets the condition GPUStartupFailed.
   startupTimeout: 10m
+  # How drivers are upgraded: `kubectl explain gpupolicy.spec.rollout` has the rest.
+  rollout:
+    maxUnavailable: 1
 
 # The taint that makes the autoscaler wait for a new node's GPUs.
 gate:

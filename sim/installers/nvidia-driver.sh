@@ -10,7 +10,7 @@ PID_FILE=/run/nvidia/nvidia-driver.pid
 check_pod() {
 	require_privilege
 	[ -d $HOST/dev/.gpusim ] || fail "The pod must have hostPID"
-	require_mounts /run/nvidia /var/log /dev/log /host-etc/os-release /lib/firmware
+	require_mounts /run/nvidia /var/log /dev/log /host-etc/os-release /lib/firmware /sys/module
 	same_file /run/nvidia $HOST/run/nvidia || fail "The host's /run/nvidia is not mounted at /run/nvidia"
 	grep -q ' /run/nvidia [^ ]* shared:' /proc/self/mountinfo || fail "/run/nvidia must be Bidirectional"
 }

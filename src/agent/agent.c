@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "agent/clearer.h"
 #include "agent/intent.h"
 #include "agent/offering.h"
 #include "agent/releaser.h"
@@ -21,6 +22,7 @@ struct agent {
 	struct store *store;
 	struct discovery *discovery;
 	struct releaser *releaser;
+	struct clearer *clearer;
 	struct reporter *reporter;
 	struct offering *offerings[MAX_RESOURCES]; /* one for each claim */
 	struct bookings usage;                     /* of them all */
@@ -55,6 +57,7 @@ static void take_requests(struct agent *agent, usec_t now)
 		agent->asked_at = now;
 	agent->spec_generation = generation;
 	intent_take_spec(&agent->state, gpunode);
+	intent_take_hold(&agent->state.hardware, reporter_node(agent->reporter));
 }
 
 /* Of several resources, the status tells of the one that is worst off. */
@@ -85,7 +88,8 @@ static usec_t step_reporter(struct agent *agent, usec_t now)
 		.facts = { &state->hardware, agent->context.settings->libraries, &agent->usage,
 		           .rescan = state->rescan_done },
 		.requests = &state->requests,
-		.awaited = now < agent->asked_at + ATTENTION_SPAN || releaser_is_busy(agent->releaser),
+		.awaited = now < agent->asked_at + ATTENTION_SPAN || releaser_is_busy(agent->releaser) ||
+		           state->hardware.clearing.step != HOLD_NONE,
 	};
 	for (size_t i = 0; i < state->n_claims; i++)
 		add_to_report(agent, i);
@@ -95,13 +99,27 @@ static usec_t step_reporter(struct agent *agent, usec_t now)
 			.gpunode = reporter_gpunode(agent->reporter),
 			.standing_back = offering_status(agent->offerings[i]).state == PLUGIN_STANDING_BACK,
 			.eviction = { &state->hardware.inventory, &agent->usage,
-			              offering_pods(agent->offerings[i]),
+			              ledger_pods(offering_ledger(agent->offerings[i])),
 			              agent->context.settings->evict_lost_after, now },
 		};
 
 		due = earliest(due, intent_follow_drains(&state->hardware.inventory, &drain));
 	}
 	return earliest(due, reporter_step(agent->reporter, &agent->report, now));
+}
+
+/* One at a time is at work on the driver: a release first, then a hold, then probing and loading. */
+static usec_t step_driver(struct agent *agent, usec_t now)
+{
+	const struct ledger *nvidia = offering_ledger(agent->offerings[0]);
+	usec_t due = clearer_is_running(agent->clearer) ? NEVER : releaser_step(agent->releaser, now);
+	bool is_taken = releaser_is_busy(agent->releaser);
+
+	due = earliest(due, clearer_step(agent->clearer, nvidia, !is_taken, now));
+	if (is_taken || clearer_is_busy(agent->clearer) ||
+	    clearing_needs_quiet(&agent->state.hardware.clearing))
+		return due;
+	return earliest(due, discovery_step_driver(agent->discovery, now));
 }
 
 static usec_t step_running(struct agent *agent, usec_t now)
@@ -124,9 +142,7 @@ static usec_t step_running(struct agent *agent, usec_t now)
 	if (!surveyed)
 		return due;
 
-	due = earliest(due, releaser_step(agent->releaser, now));
-	if (!releaser_is_busy(agent->releaser))
-		due = earliest(due, discovery_step_driver(agent->discovery, now));
+	due = earliest(due, step_driver(agent, now));
 	due = earliest(due, forget_departed_gpus(&state->hardware.inventory, now));
 	return earliest(due, step_reporter(agent, now));
 }
@@ -187,6 +203,7 @@ static void serve(struct agent *agent)
 	for (size_t i = 0; i < state->n_claims; i++)
 		agent->offerings[i] = offering_new(context, &state->hardware, &state->claims[i]);
 	agent->releaser = releaser_new(context, state, agent->discovery, agent->store);
+	agent->clearer = clearer_new(context, &state->hardware, agent->discovery);
 	agent->reporter = reporter_new(context);
 	agent->started_at = clock_now();
 	agent->asked_at = agent->started_at - ATTENTION_SPAN;
@@ -195,6 +212,7 @@ static void serve(struct agent *agent)
 	event_base_dispatch(context->loop);
 
 	reporter_free(agent->reporter);
+	clearer_free(agent->clearer);
 	releaser_free(agent->releaser);
 	bookings_clear(&agent->usage);
 	event_free(terminate);

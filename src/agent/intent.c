@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "kube/gpunode.h"
+#include "kube/maintenance.h"
+#include "kube/object.h"
 #include "kube/spec.h"
 
 void intent_take_spec(struct agent_state *state, const json_t *gpunode)
@@ -12,6 +14,24 @@ void intent_take_spec(struct agent_state *state, const json_t *gpunode)
 		return;
 	spec_from_json(json_at(gpunode, "spec"), &newer);
 	requests_replace(&state->requests, &newer);
+}
+
+void intent_take_hold(struct hardware *hardware, const json_t *node)
+{
+	CLEANUP(json_decrefp) json_t *record = object_record(node, MAINTENANCE_ANNOTATION);
+	struct clearing *clearing = &hardware->clearing;
+
+	if (node && !streq(json_text_at(record, "token"), clearing->token)) {
+		bool had_unloaded = hold_keeps_off_driver(clearing->step);
+
+		clearing_from_json(record, clearing);
+		/* Modules that went at our own wish may be loaded again, unless an installer is about to. */
+		if (had_unloaded &&
+		    (clearing->purpose == HOLD_FOR_OPERATOR || !hold_withdraws_gpus(clearing->step)))
+			hardware->modules = (struct module_history){ 0 };
+	}
+	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count)
+		gpu->detach_deferred = !gpu->pci.drm && hold_defers_detach(clearing->step);
 }
 
 static void note_drain_obstacle(struct gpu *gpu, const struct drain_context *context)

@@ -16,3 +16,6 @@ struct drain_context {
 
 /* For the GPUs of one resource: sets `evict` and what blocks a drain, and names the pods of holders. */
 usec_t intent_follow_drains(struct inventory *inventory, const struct drain_context *context);
+
+/* Takes in the controller's hold from `node`. While that is NULL, the last one stands. */
+void intent_take_hold(struct hardware *hardware, const json_t *node);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kube/daemonset.h"
 #include "kube/pod.h"
 #include "kube/watch.h"
 #include "kubelet/podresources.h"
@@ -24,7 +25,9 @@ struct ledger {
 
 	struct kube_watch *watch;
 	struct live_pods pods, relisted;
-	struct pod_name rival_pod; /* it counts while it is among `pods` */
+	/* These count while they are among `pods`. */
+	struct pod_name rival_pod;
+	struct live_pods installers, our_installers;
 
 	struct bookings usage;
 	struct error checkpoint_trouble, watch_trouble;
@@ -81,6 +84,10 @@ static void on_pod(enum kube_change change, json_t *object, void *userdata)
 
 	if (alive && streq(ledger->resource, NVIDIA_RESOURCE) && pod_is_nvidia_plugin(object))
 		ledger->rival_pod = pod;
+	if (is_our_installer(object))
+		live_pods_set(&ledger->our_installers, &pod, alive);
+	if (is_our_installer(object) || is_rival_installer(object))
+		live_pods_set(&ledger->installers, &pod, alive);
 	if (!live_pods_set(pods, &pod, alive))
 		return;
 	if (is_booked(ledger, &pod))
@@ -214,6 +221,19 @@ const struct pod_name *ledger_rival_pod(const struct ledger *ledger)
 	return ledger->rival_pod.uid[0] ? live_pods_find(&ledger->pods, &ledger->rival_pod) : NULL;
 }
 
+const struct live_pods *ledger_installers(const struct ledger *ledger)
+{
+	return &ledger->installers;
+}
+
+bool ledger_has_our_installer(const struct ledger *ledger)
+{
+	FOR_EACH(pod, ledger->our_installers.items, ledger->our_installers.count)
+		if (live_pods_find(&ledger->pods, pod))
+			return true;
+	return false;
+}
+
 bool ledger_has_grant(const struct ledger *ledger, const struct grant_mark *mark)
 {
 	return checkpoint_has_grant(&ledger->checkpoint, mark);
@@ -248,5 +268,7 @@ void ledger_free(struct ledger *ledger)
 	clear_pods(&ledger->pods);
 	clear_pods(&ledger->relisted);
 	clear_pods(&ledger->at_kubelet);
+	clear_pods(&ledger->installers);
+	clear_pods(&ledger->our_installers);
 	free(ledger);
 }

@@ -37,3 +37,7 @@ bool ledger_has_grant(const struct ledger *ledger, const struct grant_mark *mark
  * the file. Returns, once each time, whether it is now worth sending one.
  */
 bool ledger_take_rewrite_wish(struct ledger *ledger);
+
+/* The pods of driver installers, ours or not. Some may have gone. */
+const struct live_pods *ledger_installers(const struct ledger *ledger);
+bool ledger_has_our_installer(const struct ledger *ledger);

@@ -2,6 +2,7 @@ agent = declare_dependency(
   link_with: static_library(
     'agent',
     'agent.c',
+    'clearer.c',
     'command.c',
     'discovery.c',
     'events.c',

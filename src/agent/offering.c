@@ -187,7 +187,8 @@ static bool has_gpus(const struct offering *offering)
 
 usec_t offering_step(struct offering *offering, usec_t now)
 {
-	usec_t due = ledger_step(offering->ledger, has_gpus(offering), now);
+	usec_t due = ledger_step(offering->ledger,
+	                         has_gpus(offering) || offering->hardware->clearing.step != HOLD_NONE, now);
 	const struct bookings *usage = ledger_usage(offering->ledger);
 
 	if (offering->grant_pending && ledger_has_grant(offering->ledger, &offering->last_grant))
@@ -214,9 +215,9 @@ usec_t offering_step(struct offering *offering, usec_t now)
 	return due;
 }
 
-const struct live_pods *offering_pods(const struct offering *offering)
+const struct ledger *offering_ledger(const struct offering *offering)
 {
-	return ledger_pods(offering->ledger);
+	return offering->ledger;
 }
 
 const struct listing *offering_listing(const struct offering *offering)

@@ -1,7 +1,7 @@
 /* Offers one resource's GPUs to the kubelet: keeps its list true, has it confirmed, and answers Allocate. */
 #pragma once
 
-#include "agent/context.h"
+#include "agent/ledger.h"
 #include "model/claim.h"
 #include "model/listing.h"
 
@@ -17,5 +17,5 @@ usec_t offering_step(struct offering *offering, usec_t now);
 const struct listing *offering_listing(const struct offering *offering);
 
 const struct bookings *offering_usage(const struct offering *offering);
-const struct live_pods *offering_pods(const struct offering *offering);
+const struct ledger *offering_ledger(const struct offering *offering);
 struct plugin_status offering_status(const struct offering *offering);

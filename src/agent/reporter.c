@@ -38,11 +38,12 @@ static struct node_condition condition_for(const struct report *report, const st
 }
 
 /* A patch of the status may change labels too, which spares us the right to change a Node's spec. */
-static void patch_labels(json_t *patch, const json_t *node, const struct inventory *inventory)
+static void patch_labels(json_t *patch, const json_t *node, const struct hardware *hardware)
 {
 	CLEANUP(json_decrefp) json_t *wanted = must(json_object());
 
-	FOR_EACH(gpu, inventory->gpus, inventory->count)
+	FOR_EACH(gpu, hardware->inventory.gpus,
+	         hardware->clearing.step == HOLD_OFF ? 0 : hardware->inventory.count)
 		if (gpu->present && gpu->pci.vendor == PCI_VENDOR_NVIDIA)
 			json_set_text(wanted, "nvidia.com/gpu.present", "true");
 	labels_patch(patch, node, AGENT_LABELS, wanted);
@@ -66,7 +67,7 @@ static usec_t step_node(struct reporter *reporter, const struct report *report, 
 	}
 	/* By themselves, since they can meet a conflict, and the count must not wait for that. */
 	if (settled && json_object_size(patch) == 0)
-		patch_labels(patch, node, &report->facts.hardware->inventory);
+		patch_labels(patch, node, report->facts.hardware);
 	if (json_object_size(patch) == 0)
 		return NEVER;
 	reporter->done = false;
@@ -175,6 +176,11 @@ usec_t reporter_step(struct reporter *reporter, const struct report *report, use
 bool reporter_is_done(const struct reporter *reporter)
 {
 	return reporter->done;
+}
+
+const json_t *reporter_node(const struct reporter *reporter)
+{
+	return kube_mirror_object(reporter->node);
 }
 
 const json_t *reporter_gpunode(const struct reporter *reporter)

@@ -28,4 +28,5 @@ usec_t reporter_step(struct reporter *reporter, const struct report *report, use
 bool reporter_is_done(const struct reporter *reporter);
 
 /* Borrowed until the next turn of the loop; NULL while there is none. */
+const json_t *reporter_node(const struct reporter *reporter);
 const json_t *reporter_gpunode(const struct reporter *reporter);

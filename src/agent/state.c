@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "kube/maintenance.h"
 #include "kube/spec.h"
 
 static const char *const verdict_names[] = {
@@ -41,9 +42,10 @@ json_t *state_decided_to_json(const struct agent_state *state, const char *boot_
 	FOR_EACH(request, state->requests.items, state->requests.count)
 		if (request->spent)
 			json_array_append_new(spent, json_text(request->gpu));
-	return must(json_pack("{si so so so so}", "version", STATE_VERSION, "claims", claims, "spec",
+	return must(json_pack("{si so so so so so*}", "version", STATE_VERSION, "claims", claims, "spec",
 	                      spec_to_json(&state->requests), "spent", spent, "rescan",
-	                      json_text(state->rescan_done)));
+	                      json_text(state->rescan_done), "hold",
+	                      clearing_to_json(&state->hardware.clearing)));
 }
 
 int state_decided_from_json(json_t *json, const char *boot_id, usec_t now, struct agent_state *state,
@@ -75,6 +77,7 @@ int state_decided_from_json(json_t *json, const char *boot_id, usec_t now, struc
 			request->spent = true;
 	}
 	TEXT_COPY(state->rescan_done, json_text_at(json, "rescan"));
+	clearing_from_json(json_at(json, "hold"), &state->hardware.clearing);
 	return 0;
 }
 
@@ -184,20 +187,12 @@ json_t *state_seen_to_json(const struct agent_state *state, const char *boot_id)
 	                      json_text(state->hardware.modules.seen_version), "gpus", gpus));
 }
 
-static int find_name(const char *const *names, size_t count, const char *name)
-{
-	FOR_EACH(candidate, names, count)
-		if (streq(*candidate, name))
-			return (int)(candidate - names);
-	return -1;
-}
-
 static int gpu_state_from_json(json_t *json, usec_t now, struct gpu *gpu, struct error *err)
 {
-	int persistence = find_name(persistence_names, ARRAY_SIZE(persistence_names),
+	int persistence = text_find(persistence_names, ARRAY_SIZE(persistence_names),
 	                            json_text_at(json, "persistence"));
-	int verdict = find_name(verdict_names, ARRAY_SIZE(verdict_names), json_text_at(json, "verdict"));
-	int step = find_name(release_step_names, ARRAY_SIZE(release_step_names), json_text_at(json, "step"));
+	int verdict = text_find(verdict_names, ARRAY_SIZE(verdict_names), json_text_at(json, "verdict"));
+	int step = text_find(release_step_names, ARRAY_SIZE(release_step_names), json_text_at(json, "step"));
 
 	FOR_EACH(field, fields, ARRAY_SIZE(fields))
 		if (!field_from_json(field, json_at(json, field->key), (char *)gpu + field->offset))

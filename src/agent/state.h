@@ -19,7 +19,7 @@ struct agent_state {
 	struct requests requests;
 	char rescan_done[TOKEN_SIZE];
 
-	/* Seen. */
+	/* Seen, but for its `clearing`, of which we keep what the controller asked. */
 	struct hardware hardware;
 };
 

@@ -19,6 +19,14 @@ bool text_ends_with(const char *text, const char *suffix)
 	return length >= suffix_length && streq(text + length - suffix_length, suffix);
 }
 
+int text_find(const char *const *names, size_t count, const char *name)
+{
+	FOR_EACH(candidate, names, count)
+		if (streq(*candidate, name))
+			return (int)(candidate - names);
+	return -1;
+}
+
 char *text_replace(const char *text, const char *old, const char *replacement)
 {
 	char *result = NULL;

@@ -17,6 +17,9 @@ static inline bool streq(const char *a, const char *b)
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* The position of `name` among `names`, or -1. */
+int text_find(const char *const *names, size_t count, const char *name);
+
 /* A copy, which the caller frees, with each `old` replaced. */
 char *text_replace(const char *text, const char *old, const char *replacement);
 

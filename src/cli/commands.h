@@ -9,6 +9,10 @@
 extern const struct command attach_command;
 extern const struct command cordon_command;
 extern const struct command detach_command;
+extern const struct command disable_command;
+extern const struct command enable_command;
 extern const struct command inspect_command;
+extern const struct command restart_command;
 extern const struct command status_command;
 extern const struct command uncordon_command;
+extern const struct command upgrade_command;

@@ -192,16 +192,10 @@ static enum exit_status run(struct invocation *invocation)
 {
 	struct session_options options = SESSION_OPTIONS_DEFAULT;
 	struct order order = { .request.drain.grace_period = -1 };
-	struct drain_options *drain = &order.request.drain;
 	const struct flag flags[] = {
 		{ "dry-run", 0, NULL, "only list who would be evicted and who holds the GPU",
 		  .toggle = &order.dry_run },
-		{ "force", 0, NULL, "also evict pods without a controller, and pods that merely hold the GPU",
-		  .toggle = &drain->force },
-		{ "delete-emptydir-data", 0, NULL, "also evict pods that have an emptyDir",
-		  .toggle = &drain->delete_emptydir_data },
-		{ "grace-period", 0, "SECONDS", "for evicted pods to stop, instead of their own",
-		  .number = &drain->grace_period },
+		DRAIN_FLAGS(order.request.drain),
 		{ "power-off", 0, NULL, "also turn the slot off, where there is one",
 		  .toggle = &order.request.power_off },
 		SESSION_FLAGS(options),

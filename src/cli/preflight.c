@@ -71,9 +71,8 @@ static enum progress check_scanned(struct session *session)
 	return PROGRESS_DONE;
 }
 
-/* Returns whether the pod would be out of the way. */
-static bool tell_of_pod(struct session *session, const struct target *target, const json_t *reference,
-                        const struct drain_options *options)
+bool preflight_tell_of_pod(struct session *session, const struct target *target, const json_t *reference,
+                           const struct drain_options *options)
 {
 	struct pod_name pod = pod_name_from_json(reference);
 	struct eviction_verdict verdict = judge(session, &pod, options);
@@ -109,7 +108,7 @@ static bool tell_of_holder(struct session *session, const struct target *target,
 	if (is_evicted_anyway(session, &holder.pod) || holder_yields_to_fence(holder.command))
 		return true;
 	if (in_pod && options->force && !holder.has_other_gpu)
-		return tell_of_pod(session, target, json_at(entry, "pod"), options);
+		return preflight_tell_of_pod(session, target, json_at(entry, "pod"), options);
 	session_say(session, target, "would be blocked by that. %s", holder_cure(&holder));
 	return false;
 }
@@ -127,7 +126,7 @@ static bool tell_of_gpu(struct session *session, const struct target *target,
 		return true;
 	}
 	json_array_foreach(json_at(gpu, "pods"), index, item)
-		is_clear &= tell_of_pod(session, target, item, options);
+		is_clear &= preflight_tell_of_pod(session, target, item, options);
 	json_array_foreach(json_at(scan, "holders"), index, item)
 		is_clear &= tell_of_holder(session, target, item, options);
 	if (json_text_at(scan, "message")[0]) {

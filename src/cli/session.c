@@ -1,7 +1,5 @@
 #include "cli/session.h"
 
-#include <event2/util.h>
-#include <inttypes.h>
 #include <signal.h>
 
 #include "base/alloc.h"
@@ -9,6 +7,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "cli/selection.h"
+#include "kube/maintenance.h"
 #include "kube/node.h"
 #include "kube/sync.h"
 #include "kube/watch.h"
@@ -94,22 +93,34 @@ enum exit_status session_ask(struct session *session, json_t *spec)
 	return EXIT_OK;
 }
 
+json_t *session_list(struct session *session, const char *path, const char *field_selector,
+                     json_t *(*trim)(json_t *))
+{
+	struct error err;
+	json_t *items = kube_await_list(session->api, path, field_selector, trim, &err);
+
+	if (!items)
+		command_fail(EXIT_FAILED, "%s", err.text);
+	return items;
+}
+
+usec_t session_deadline(const struct session *session)
+{
+	return session->options->timeout ? session->started_at + session->options->timeout : NEVER;
+}
+
 struct wait {
-	struct session *session;
-	enum progress (*check)(struct session *);
+	const struct followed *followed;
 	enum progress progress;
 	struct error trouble;
 };
 
-static void on_gpunode(enum kube_change change, json_t *gpunode, void *userdata)
+static void on_object(enum kube_change change, json_t *object, void *userdata)
 {
 	struct wait *wait = userdata;
 
-	/* The agent makes a deleted one anew, with the same requests. */
-	if (change == KUBE_DELETED || wait->progress != PROGRESS_WAITING || !json_at(gpunode, "status"))
-		return;
-	adopt(wait->session, gpunode);
-	wait->progress = wait->check(wait->session);
+	if (change != KUBE_DELETED && wait->progress == PROGRESS_WAITING)
+		wait->progress = wait->followed->check(object, wait->followed->userdata);
 }
 
 static void on_failure(const struct kube_reply *reply, void *userdata)
@@ -122,20 +133,18 @@ static void on_interrupt(evutil_socket_t number, short what, void *userdata)
 	((struct wait *)userdata)->progress = PROGRESS_INTERRUPTED;
 }
 
-enum progress session_wait(struct session *session, enum progress (*check)(struct session *))
+enum progress session_follow(struct session *session, const struct followed *followed, usec_t deadline)
 {
-	struct wait wait = { session, check, PROGRESS_WAITING };
-	CLEANUP(freep) char *selector = xasprintf("metadata.name=%s", session->node);
+	struct wait wait = { followed, PROGRESS_WAITING };
 	struct kube_watch_spec spec = {
-		.path = GPUNODES_PATH,
-		.field_selector = selector,
-		.on_object = on_gpunode,
+		.path = followed->path,
+		.field_selector = followed->field_selector,
+		.on_object = on_object,
 		.on_failure = on_failure,
 		.userdata = &wait,
 	};
 	struct event *interrupt = must(evsignal_new(session->loop, SIGINT, on_interrupt, &wait));
 	struct kube_watch *watch = kube_watch_new(session->api, &spec);
-	usec_t deadline = session->options->timeout ? session->started_at + session->options->timeout : NEVER;
 
 	event_add(interrupt, NULL);
 	while (wait.progress == PROGRESS_WAITING && clock_now() < deadline)
@@ -143,6 +152,37 @@ enum progress session_wait(struct session *session, enum progress (*check)(struc
 	kube_watch_free(watch);
 	event_free(interrupt);
 	return wait.progress == PROGRESS_WAITING ? PROGRESS_TIMED_OUT : wait.progress;
+}
+
+struct gpunode_check {
+	struct session *session;
+	enum progress (*check)(struct session *);
+};
+
+static enum progress check_gpunode(json_t *gpunode, void *userdata)
+{
+	struct gpunode_check *call = userdata;
+
+	/* The agent makes a deleted one anew, with the same requests. */
+	if (!json_at(gpunode, "status"))
+		return PROGRESS_WAITING;
+	adopt(call->session, gpunode);
+	return call->check(call->session);
+}
+
+enum progress session_wait_until(struct session *session, enum progress (*check)(struct session *),
+                                 usec_t deadline)
+{
+	CLEANUP(freep) char *selector = xasprintf("metadata.name=%s", session->node);
+	struct gpunode_check call = { session, check };
+
+	return session_follow(session, &(struct followed){ GPUNODES_PATH, selector, check_gpunode, &call },
+	                      deadline);
+}
+
+enum progress session_wait(struct session *session, enum progress (*check)(struct session *))
+{
+	return session_wait_until(session, check, session_deadline(session));
 }
 
 enum progress session_check_each(struct session *session,
@@ -173,6 +213,8 @@ static void print_result(const struct session *session)
 	FOR_EACH(target, session->targets, session->n_targets)
 		if (session_gpu(session, target))
 			json_array_append(json_at(result, "gpus"), session_gpu(session, target));
+	if (session->options->is_about_node)
+		json_array_extend(json_at(result, "gpus"), json_at(session->gpunode, "status.gpus"));
 	output_document(session->options->format, result);
 }
 
@@ -180,6 +222,12 @@ enum exit_status session_conclude(const struct session *session, enum progress p
 {
 	if (!output_is_for_people(session->options->format))
 		print_result(session);
+	return session_exit_status(session, progress, advice);
+}
+
+enum exit_status session_exit_status(const struct session *session, enum progress progress,
+                                     const char *advice)
+{
 	if (progress == PROGRESS_TIMED_OUT)
 		return command_fail(EXIT_FAILED, "not done after %s. %s",
 		                    duration_format(session->options->timeout).text, advice);
@@ -233,39 +281,57 @@ static enum exit_status load(struct session *session, const struct invocation *i
 	return EXIT_OK;
 }
 
-enum exit_status session_run(const struct invocation *invocation, const struct session_options *options,
-                             bool needs_gpus, enum exit_status (*act)(struct session *, const void *),
-                             const void *argument)
+enum exit_status session_run_on_cluster(const struct invocation *invocation,
+                                        const struct session_options *options,
+                                        enum exit_status (*act)(struct session *, const void *),
+                                        const void *argument)
 {
 	CLEANUP(freep) struct session *session = NEW(struct session);
 	struct kube_config *config;
 	struct error err;
-	uint64_t noise;
 
-	if (invocation->n_arguments == 0)
-		return command_misused(invocation, "name a node");
-	session->node = selection_node(invocation->arguments[0]);
-	if (!session->node)
-		return command_misused(invocation, "\"%s\" is not a node's name", invocation->arguments[0]);
-	if (options->all ? invocation->n_arguments > 1 : needs_gpus && invocation->n_arguments == 1)
-		return command_misused(invocation, "either name GPUs by UUID or PCI address, or say --all");
 	if (kube_config_load(&options->access, &config, &err) < 0)
 		return command_fail(EXIT_USAGE, "%s", err.text);
 
-	evutil_secure_rng_get_bytes(&noise, sizeof(noise));
-	TEXT_FORMAT(session->token, "%016" PRIx64, noise);
+	TEXT_COPY(session->token, token_new().text);
 	session->options = options;
 	session->program = invocation->program;
 	session->started_at = clock_now();
 	session->loop = loop_new();
 	session->api = kube_client_new(session->loop, config, isatty(STDIN_FILENO));
 
-	enum exit_status status = load(session, invocation);
-	if (status == EXIT_OK)
-		status = act(session, argument);
-
+	enum exit_status status = act(session, argument);
 	json_decref(session->gpunode);
 	kube_client_free(session->api);
 	event_base_free(session->loop);
 	return status;
+}
+
+struct node_call {
+	const struct invocation *invocation;
+	enum exit_status (*act)(struct session *, const void *);
+	const void *argument;
+};
+
+static enum exit_status load_and_act(struct session *session, const void *argument)
+{
+	const struct node_call *call = argument;
+
+	session->node = selection_node(call->invocation->arguments[0]);
+	enum exit_status status = load(session, call->invocation);
+	return status == EXIT_OK ? call->act(session, call->argument) : status;
+}
+
+enum exit_status session_run(const struct invocation *invocation, const struct session_options *options,
+                             bool needs_gpus, enum exit_status (*act)(struct session *, const void *),
+                             const void *argument)
+{
+	if (invocation->n_arguments == 0)
+		return command_misused(invocation, "name a node");
+	if (!selection_node(invocation->arguments[0]))
+		return command_misused(invocation, "\"%s\" is not a node's name", invocation->arguments[0]);
+	if (options->all ? invocation->n_arguments > 1 : needs_gpus && invocation->n_arguments == 1)
+		return command_misused(invocation, "either name GPUs by UUID or PCI address, or say --all");
+	return session_run_on_cluster(invocation, options, load_and_act,
+	                              &(struct node_call){ invocation, act, argument });
 }

@@ -1,4 +1,4 @@
-/* What the commands that ask something of one node share: its GPUNode, the GPUs named, and the wait. */
+/* What the commands that ask for something share: the connection, the node and GPUs named, and the wait. */
 #pragma once
 
 #include "base/command.h"
@@ -12,6 +12,7 @@ struct session_options {
 	int format;
 	usec_t timeout;
 	bool all;
+	bool is_about_node; /* and not about some of its GPUs */
 };
 
 /* clang-format off */
@@ -19,6 +20,14 @@ struct session_options {
 
 #define SESSION_FLAGS(options) \
 	{ "all", 0, NULL, "every GPU of the node", .toggle = &(options).all }, \
+	WAITING_FLAGS(options)
+
+#define DRAIN_FLAGS(options) \
+	{ "force", 0, NULL, "also evict pods without a controller, and pods that merely hold a GPU", .toggle = &(options).force }, \
+	{ "delete-emptydir-data", 0, NULL, "also evict pods that have an emptyDir", .toggle = &(options).delete_emptydir_data }, \
+	{ "grace-period", 0, "SECONDS", "for evicted pods to stop, instead of their own", .number = &(options).grace_period }
+
+#define WAITING_FLAGS(options) \
 	{ "timeout", 0, "TIME", "how long to wait; 0 for ever. The request stands either way", .duration = &(options).timeout }, \
 	OUTPUT_FLAG((options).format), \
 	KUBE_FLAGS((options).access), \
@@ -50,7 +59,8 @@ struct session {
 	json_t *gpunode; /* the latest */
 	struct target targets[2 * MAX_GPUS];
 	size_t n_targets;
-	char token[17]; /* for this request */
+	char token[TOKEN_SIZE]; /* for this request */
+	char said[1024];        /* the last line about the node as a whole */
 	usec_t started_at;
 };
 
@@ -58,6 +68,27 @@ struct session {
 enum exit_status session_run(const struct invocation *invocation, const struct session_options *options,
                              bool needs_gpus, enum exit_status (*act)(struct session *, const void *),
                              const void *argument);
+
+/* The same for a command whose arguments are its own business. */
+enum exit_status session_run_on_cluster(const struct invocation *invocation,
+                                        const struct session_options *options,
+                                        enum exit_status (*act)(struct session *, const void *),
+                                        const void *argument);
+
+/* kube_await_list, with a line for the user on failure. */
+json_t *session_list(struct session *session, const char *path, const char *field_selector,
+                     json_t *(*trim)(json_t *));
+
+usec_t session_deadline(const struct session *session);
+
+struct followed {
+	const char *path, *field_selector;
+	enum progress (*check)(json_t *object, void *userdata);
+	void *userdata;
+};
+
+/* Checks each object as it is and as it changes, until that is no longer waiting. */
+enum progress session_follow(struct session *session, const struct followed *followed, usec_t deadline);
 
 json_t *session_gpu(const struct session *session, const struct target *target); /* borrowed; or NULL */
 
@@ -76,6 +107,8 @@ json_t *session_spec_with(const struct session *session, const char *field, json
 
 /* Calls `check` at each change of the GPUNode, until it is no longer waiting. */
 enum progress session_wait(struct session *session, enum progress (*check)(struct session *));
+enum progress session_wait_until(struct session *session, enum progress (*check)(struct session *),
+                                 usec_t deadline);
 
 /* Checks the targets that are still waiting. It waits while any does, and fails if any has failed. */
 enum progress session_check_each(struct session *session,
@@ -85,6 +118,10 @@ enum progress session_check_each(struct session *session,
 bool session_awaits_rescan(const struct session *session);
 
 /* The exit status for the end of a wait. Unless all went well, it says so and adds `advice`. */
+enum exit_status session_exit_status(const struct session *session, enum progress progress,
+                                     const char *advice);
+
+/* The same, after printing the GPUs for a script. */
 enum exit_status session_conclude(const struct session *session, enum progress progress, const char *advice);
 
 /* A line of progress. It goes to standard error if standard output is for a script. */

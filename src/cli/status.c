@@ -55,14 +55,21 @@ static void add_row(struct view *view, const json_t *gpunode, const json_t *gpu)
 		table_note(&view->table, "%s: %s", node, spared);
 }
 
-static void add_installer_note(struct view *view, const json_t *gpunode, const json_t *before)
+static void add_driver_note(struct view *view, const json_t *gpunode, const json_t *before)
 {
 	const json_t *installer = json_at(gpunode, "status.installer");
 	const char *state = json_text_at(installer, "state");
 	bool is_settled = !json_at(installer, "waitingSince") &&
 	                  (streq(state, "Installed") || streq(state, "External"));
 
-	if (installer && !is_settled && !json_same_at(gpunode, before, "status.installer.message"))
+	if (json_at(gpunode, "status.maintenance.message") &&
+	    !json_same_at(gpunode, before, "status.maintenance.message"))
+		table_note(&view->table, "%s: %s, %s. %s", json_text_at(gpunode, "metadata.name"),
+		           json_text_at(gpunode, "status.maintenance.purpose"),
+		           json_text_at(gpunode, "status.maintenance.step"),
+		           json_text_at(gpunode, "status.maintenance.message"));
+	if (installer && !is_settled && !json_at(gpunode, "status.maintenance") &&
+	    !json_same_at(gpunode, before, "status.installer.message"))
 		table_note(&view->table, "%s: %s", json_text_at(gpunode, "metadata.name"),
 		           json_text_at(installer, "message"));
 }
@@ -87,7 +94,7 @@ static void add_node(struct view *view, const json_t *gpunode, const json_t *bef
 	if (json_array_size(gpus) && message[0] &&
 	    !streq(message, json_text_at(before, "status.devicePlugin.message")))
 		table_note(&view->table, "%s: %s", node, message);
-	add_installer_note(view, gpunode, before);
+	add_driver_note(view, gpunode, before);
 	if (warning[0] && !streq(warning, json_text_at(before, "status.warning")))
 		table_note(&view->table, "%s: %s", node, warning);
 	if (gpus_strand_one(gpus) && !gpus_strand_one(gpus_before))

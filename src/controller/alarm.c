@@ -82,7 +82,7 @@ void alarm_node(struct task *task, const json_t *installer)
 	                       : object_time(installer, "waitingSince");
 	time_t due = since + (patience + SECOND - 1) / SECOND;
 
-	if (since && task->now >= due) {
+	if (since && task->now >= due && !hold_withdraws_gpus(task->hold.step)) {
 		struct cause cause = find_cause(task, installer, since);
 
 		raise_alarm(task, &cause, patience);
@@ -90,7 +90,11 @@ void alarm_node(struct task *task, const json_t *installer)
 	}
 	task_return_at(task, due);
 	if (node_condition(task->node, ALARM_CONDITION))
-		task_patch_node(task, "/status",
-		                json_pack("{s{s[{ss ss}]}}", "status", "conditions", "type", ALARM_CONDITION,
-		                          "$patch", "delete"));
+		task_patch_node(task, "/status", alarm_removal_patch());
+}
+
+json_t *alarm_removal_patch(void)
+{
+	return must(json_pack("{s{s[{ss ss}]}}", "status", "conditions", "type", ALARM_CONDITION, "$patch",
+	                      "delete"));
 }

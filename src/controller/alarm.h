@@ -7,3 +7,6 @@
 
 /* `installer` is the GPUNode's status.installer, or NULL. */
 void alarm_node(struct task *task, const json_t *installer);
+
+/* A strategic merge patch of a Node's status. */
+json_t *alarm_removal_patch(void);

@@ -24,13 +24,6 @@ static void on_wide_change(const char *key, bool was_just_created, void *userdat
 	((struct cluster *)userdata)->everything_changed = true;
 }
 
-static json_t *trim_gpunode(json_t *gpunode)
-{
-	static const char *const kept[] = { "metadata.name", "metadata.ownerReferences", "spec", "status" };
-
-	return json_pick(gpunode, kept, ARRAY_SIZE(kept));
-}
-
 static json_t *trim_policy(json_t *policy)
 {
 	static const char *const kept[] = { "metadata.name", "metadata.creationTimestamp",
@@ -43,7 +36,7 @@ void cluster_open(struct cluster *cluster, struct kube_client *api)
 {
 	const struct kube_cache_spec specs[] = {
 		{ NODES_PATH, NULL, node_trim, on_node_change, cluster },
-		{ GPUNODES_PATH, NULL, trim_gpunode, on_node_change, cluster },
+		{ GPUNODES_PATH, NULL, gpunode_trim, on_node_change, cluster },
 		{ POLICIES_PATH, "metadata.name=" POLICY_NAME, trim_policy, on_wide_change, cluster },
 		{ DAEMONSETS_PATH, NULL, daemonset_trim, on_wide_change, cluster },
 	};

@@ -3,3 +3,4 @@
 #include "base/command.h"
 
 extern const struct command controller_command;
+extern const struct command hook_command;

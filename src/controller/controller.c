@@ -11,14 +11,16 @@
 #include "controller/fleet.h"
 #include "controller/gate.h"
 #include "controller/guard.h"
+#include "controller/maintenance.h"
 #include "kube/census.h"
 #include "kube/daemonset.h"
 #include "kube/labels.h"
+#include "kube/maintenance.h"
 #include "kube/object.h"
 #include "kube/policy.h"
 
 #define LEASE_NAME "gpusteward-controller"
-#define FLEET_PAUSE (100 * MSEC) /* so that a burst of changes is one write of the policy's status */
+#define FLEET_PAUSE (50 * MSEC) /* so that a burst of changes is one write of the policy's status */
 
 struct controller {
 	const struct controller_settings *settings;
@@ -27,6 +29,7 @@ struct controller {
 	struct cluster cluster;
 	struct fleet fleet;
 	usec_t fleet_due;
+	json_t *unobserved; /* the nodes whose last pass could not begin */
 	bool stopping;
 };
 
@@ -70,35 +73,70 @@ static void label_node(struct task *task)
 	json_t *patch = must(json_object());
 	bool are_due = task->census.driver_works && policy_is_enabled(task->policy);
 
-	if (task->census.reported)
+	/* Pods that select them must not be stopped by an upgrade, or by a policy that is missing for a
+	 * moment. */
+	if (!policy_is_enabled(task->policy) || (task->policy && task->census.reported && !task->record))
 		labels_patch(patch, task->node, POLICY_LABELS,
 		             are_due ? json_at(task->pool, "labels") : NULL);
 	task_patch_node(task, "", patch);
 }
 
-static void tend_node(struct controller *controller, struct task *task)
+static bool observe(struct task *task)
 {
-	const json_t *installer = NULL;
 	time_t recount_at = task->now + HOUR / SECOND;
 
-	task->node = task_keep(task, kube_cache_get(task->cluster->nodes, task->name));
-	if (task->node) {
-		if (!read_gpunode(task))
-			return;
-		task->pool = policy_pool_of(task->policy, task->node);
-		task->census = census_take(task->node, task->gpunode, task->now, &recount_at);
-		if (task->census.starting)
-			task_return_at(task, recount_at);
+	if (!read_gpunode(task))
+		return false;
+	task->pool = policy_pool_of(task->policy, task->node);
+	task->census = census_take(task->node, task->gpunode, task->now, &recount_at);
+	if (task->census.starting)
+		task_return_at(task, recount_at);
+	task->record = task_keep(task, object_record(task->node, MAINTENANCE_ANNOTATION));
+	task->hold = hold_from_json(task->record);
+	return true;
+}
 
+static void tend_node(struct controller *controller, const char *name, bool may_upgrade)
+{
+	struct task task = begin_task(controller, name);
+	const json_t *installer = NULL, *maintenance = NULL;
+
+	task.may_upgrade = may_upgrade;
+	task.node = task_keep(&task, kube_cache_get(controller->cluster.nodes, name));
+	bool is_observed = task.node && observe(&task);
+	if (is_observed) {
 		/* The labels go first, so that the autoscaler never sees a started node without them. */
-		label_node(task);
-		gate_node(task);
-		guard_node(task);
-		drain_node(task);
-		installer = driver_provide(task);
-		alarm_node(task, installer);
+		label_node(&task);
+		gate_node(&task);
+		installer = driver_provide(&task);
+		maintenance = maintain_node(&task, installer);
+		guard_node(&task);
+		drain_node(&task);
+		alarm_node(&task, installer);
 	}
-	fleet_note(&controller->fleet, task, installer);
+
+	if (task.node && !is_observed)
+		json_object_set(controller->unobserved, name, json_true());
+	else
+		json_object_del(controller->unobserved, name);
+	if ((is_observed || !task.node) && fleet_note(&controller->fleet, &task, installer, maintenance))
+		controller->fleet_due = earliest(controller->fleet_due, clock_now() + FLEET_PAUSE);
+	cluster_schedule(&controller->cluster, name, task.due);
+	json_decref(task.kept);
+}
+
+static void tend_fleet(struct controller *controller)
+{
+	struct task task = begin_task(controller, "the cluster");
+	CLEANUP(freep) char *next = fleet_tend(&controller->fleet, &task);
+
+	controller->fleet_due = task.due;
+	json_decref(task.kept);
+	/* Unless something has changed while we were writing, and the pick may be out of date. */
+	if (next && !controller->cluster.everything_changed) {
+		controller->fleet_due = earliest(controller->fleet_due, clock_now() + RETRY_PERIOD);
+		tend_node(controller, next, true);
+	}
 }
 
 /* Does one pass, if one is due. Returns when to come back. */
@@ -112,19 +150,14 @@ static usec_t step(struct controller *controller)
 		controller->fleet_due = earliest(controller->fleet_due, now + FLEET_PAUSE);
 
 	CLEANUP(freep) char *node = cluster_take_due(&controller->cluster, now, &due);
-	if (!node && now < controller->fleet_due)
-		return earliest(due, controller->fleet_due);
-
-	struct task task = begin_task(controller, node ? node : "the cluster");
-	if (node) {
-		tend_node(controller, &task);
-		cluster_schedule(&controller->cluster, node, task.due);
-		controller->fleet_due = earliest(controller->fleet_due, now + FLEET_PAUSE);
-	} else {
-		fleet_tend(&controller->fleet, &task);
-		controller->fleet_due = task.due;
-	}
-	json_decref(task.kept);
+	/* A node that we could not read may have a hold that the limit must count. */
+	usec_t fleet_due = json_object_size(controller->unobserved) ? NEVER : controller->fleet_due;
+	if (node)
+		tend_node(controller, node, false);
+	else if (now >= fleet_due)
+		tend_fleet(controller);
+	else
+		return earliest(due, fleet_due);
 	return 0;
 }
 
@@ -136,7 +169,9 @@ static void on_stop_signal(evutil_socket_t number, short what, void *userdata)
 void controller_run(const struct controller_settings *settings, struct kube_config *config)
 {
 	struct event_base *loop = loop_new();
-	struct controller controller = { settings, kube_client_new(loop, config, false) };
+	struct controller controller = { settings, kube_client_new(loop, config, false),
+		                         .fleet.notes = must(json_object()),
+		                         .unobserved = must(json_object()) };
 	struct event *terminate = must(evsignal_new(loop, SIGTERM, on_stop_signal, &controller));
 	struct event *interrupt = must(evsignal_new(loop, SIGINT, on_stop_signal, &controller));
 
@@ -153,7 +188,8 @@ void controller_run(const struct controller_settings *settings, struct kube_conf
 
 	log_info("stopping");
 	cluster_close(&controller.cluster);
-	fleet_clear(&controller.fleet);
+	json_decref(controller.fleet.notes);
+	json_decref(controller.unobserved);
 	lease_free(controller.lease);
 	kube_client_free(controller.api);
 	event_free(terminate);

@@ -11,8 +11,9 @@
 
 struct drain {
 	struct task *task;
-	const json_t *gpu;
+	const json_t *gpu; /* NULL for a hold */
 	const char *id, *token;
+	const json_t *pods, *seen_holders;
 	bool for_loss;
 	struct drain_options options;
 	json_t *holders; /* the pods that merely hold the GPU, and that this request may evict */
@@ -23,8 +24,12 @@ static void tell_pod(const struct drain *drain, const struct pod_name *pod)
 {
 	struct news news = { .reason = "GPUEvicted", .is_warning = drain->for_loss, .pod = *pod };
 
-	TEXT_FORMAT(news.message, "Evicted, because GPU %s of node %s %s.", drain->id, drain->task->name,
-	            drain->for_loss ? "is lost" : "is being detached");
+	if (drain->gpu)
+		TEXT_FORMAT(news.message, "Evicted, because GPU %s of node %s %s.", drain->id,
+		            drain->task->name, drain->for_loss ? "is lost" : "is being detached");
+	else
+		TEXT_FORMAT(news.message, "Evicted, because the GPUs of node %s are needed free (%s).",
+		            drain->task->name, hold_purpose_names[drain->task->hold.purpose]);
 	task_tell(drain->task, &news);
 }
 
@@ -102,7 +107,12 @@ static bool record(const struct drain *drain)
 		return true;
 	if (drain->blocked[0])
 		log_info("%s: %s", drain->task->name, drain->blocked);
-	return task_update_status(drain->task, json_pack("{s{sO?}}", "drains", drain->id, entry));
+	if (!task_update_status(drain->task, json_pack("{s{sO?}}", "drains", drain->id, entry)))
+		return false;
+	/* A hold's message follows this one. */
+	if (!drain->gpu)
+		task_return_in(drain->task, 50 * MSEC);
+	return true;
 }
 
 /*
@@ -120,7 +130,7 @@ static bool choose_holders(struct drain *drain)
 	if (json_array_size(drain->holders) || !drain->options.force)
 		return true;
 
-	json_array_foreach(json_at(drain->gpu, "detach.holders"), index, holder)
+	json_array_foreach(drain->seen_holders, index, holder)
 		if (json_text_at(holder, "pod.name")[0] && !json_is_true(json_at(holder, "hasGPU")) &&
 		    !json_find(drain->holders, "uid", json_text_at(holder, "pod.uid")))
 			json_array_append(drain->holders, json_at(holder, "pod"));
@@ -148,30 +158,70 @@ static bool is_authorised(struct drain *drain)
 	return false;
 }
 
+static void carry_out(struct drain *drain)
+{
+	struct live_pods victims = { 0 };
+
+	drain->holders = must(json_array());
+	if (choose_holders(drain) && judge_pods(drain, drain->pods, &victims) &&
+	    judge_pods(drain, drain->holders, &victims)) {
+		/* As with kubectl drain, no pod is evicted while another would block the way anyway. */
+		if (drain->for_loss || !drain->blocked[0])
+			FOR_EACH(pod, victims.items, victims.count)
+				evict(drain, pod);
+		record(drain);
+	}
+	json_decref(drain->holders);
+	free(victims.items);
+}
+
 static void drain_gpu(struct task *task, const json_t *gpu)
 {
-	CLEANUP(json_decrefp) json_t *holders = must(json_array());
 	struct drain drain = {
 		.task = task,
 		.gpu = gpu,
 		.id = json_text_at(gpu, "id"),
 		.token = json_text_at(gpu, "detach.token"),
+		.pods = json_at(gpu, "pods"),
+		.seen_holders = json_at(gpu, "detach.holders"),
 		.for_loss = streq(json_text_at(gpu, "evict"), EVICT_FOR_LOSS),
 		.options.grace_period = -1,
-		.holders = holders,
 	};
-	struct live_pods victims = { 0 };
 
-	if (is_authorised(&drain) && choose_holders(&drain) &&
-	    judge_pods(&drain, json_at(gpu, "pods"), &victims) && judge_pods(&drain, holders, &victims)) {
-		/* As with kubectl drain, no pod is evicted for a detach that another pod would block anyway.
-		 */
-		if (drain.for_loss || !drain.blocked[0])
-			FOR_EACH(pod, victims.items, victims.count)
-				evict(&drain, pod);
-		record(&drain);
-	}
-	free(victims.items);
+	if (is_authorised(&drain))
+		carry_out(&drain);
+}
+
+static bool all_are_pods(const json_t *holders)
+{
+	size_t index;
+	json_t *holder;
+
+	json_array_foreach(holders, index, holder)
+		if (!json_text_at(holder, "pod.name")[0])
+			return false;
+	return json_array_size(holders) > 0;
+}
+
+void drain_for_hold(struct task *task, const json_t *rules)
+{
+	const json_t *answer = task_answer(task);
+	CLEANUP(json_decrefp) json_t *pods = gpunode_nvidia_pods(task->gpunode);
+	struct drain drain = {
+		.task = task,
+		.id = HOLD_DRAIN_ID,
+		.token = json_text_at(answer, "token"),
+		.pods = pods,
+		.seen_holders = json_at(answer, "holders"),
+		.options = drain_options_from_json(rules),
+	};
+	/* No pod should die while something that we cannot evict holds the driver. */
+	bool way_is_clear =
+		!json_at(answer, "reason") || (drain.options.force && all_are_pods(drain.seen_holders));
+
+	if (json_is_true(json_at(answer, "evict")) && way_is_clear &&
+	    !json_is_true(json_at(rules, "waitForCompletion")))
+		carry_out(&drain);
 }
 
 static bool wants_eviction(const json_t *gpu)
@@ -187,7 +237,8 @@ bool drain_has_work(const json_t *gpunode)
 	json_array_foreach(json_at(gpunode, "status.gpus"), index, gpu)
 		if (wants_eviction(gpu))
 			return true;
-	return json_object_size(json_at(gpunode, "status.drains")) > 0;
+	return json_object_size(json_at(gpunode, "status.drains")) > 0 ||
+	       json_at(gpunode, "status.hold.evict");
 }
 
 void drain_node(struct task *task)
@@ -205,6 +256,8 @@ void drain_node(struct task *task)
 		bool is_live = json_array_size(json_at(entry, "holders")) && json_at(gpu, "detach") &&
 		               !gpu_has_phase(gpu, PHASE_DETACHED);
 
+		if (streq(id, HOLD_DRAIN_ID))
+			is_live = task->hold.step == HOLD_DRAIN && json_same_at(entry, task->record, "token");
 		if (!wants_eviction(gpu) && !is_live)
 			task_update_status(task, json_pack("{s{sn}}", "drains", id));
 	}

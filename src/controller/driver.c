@@ -7,6 +7,7 @@
 #include "kube/daemonset.h"
 #include "kube/object.h"
 #include "kube/policy.h"
+#include "kube/rollout.h"
 #include "model/provision.h"
 
 struct supply {
@@ -58,7 +59,7 @@ static void explain(struct supply *supply, enum provision_state state)
 	else if (state == PROVISION_OUTDATED)
 		TEXT_COPY(
 			report->message,
-			"The pool's driver settings have changed since this node's driver was installed. It gets the new ones when it reboots.");
+			"The pool's driver settings have changed since this node's driver was installed. See 'gpusteward upgrade status'.");
 	else if (state == PROVISION_UNSUPPORTED)
 		TEXT_COPY(report->message, supply->choice.message);
 	else if (state == PROVISION_BY_HOST || state == PROVISION_BY_PLATFORM)
@@ -115,26 +116,47 @@ static void announce(struct task *task, const json_t *before, const json_t *stat
 
 static const json_t *publish(struct task *task, const json_t *before, json_t *status)
 {
-	task_keep(task, status);
-	if (status == before || json_equal(status, before))
-		return before;
-	if (!task_update_status(task, json_pack("{so}", "installer", json_difference(before, status))))
-		return before;
-	announce(task, before, status);
+	if (task_publish(task, "installer", status))
+		announce(task, before, status);
 	return status;
+}
+
+json_t *driver_target(const struct task *task)
+{
+	const json_t *driver = json_at(task->pool, "driver");
+	struct installer_choice choice = node_choose_installer(task->node, &task->census, driver);
+
+	return driver && !choice.refusal
+	               ? installer_daemonset(&choice, driver, task->settings->driver_service_account)
+	               : NULL;
+}
+
+/* While a rollout is unproven or stopped, a node that joins or reboots gets what is known to work. */
+static const json_t *settings_for(const struct task *task, const json_t *assigned)
+{
+	const json_t *driver = policy_is_enabled(task->policy) ? json_at(task->pool, "driver") : NULL;
+
+	if (!driver || hold_withdraws_gpus(task->hold.step) ||
+	    (assigned && census_has_driver_in_service(&task->census)))
+		return driver;
+	bool has_had_it =
+		installer_is_made_from(assigned, driver,
+	                               node_choose_installer(task->node, &task->census, driver).kind) &&
+		!pool_progress(task->policy, task->pool).failed;
+	return has_had_it ? driver : pool_newcomers_driver(task->policy, task->pool);
 }
 
 const json_t *driver_provide(struct task *task)
 {
 	const json_t *before = json_at(task->gpunode, "status.installer");
 	const json_t *assigned = installer_find(task, assigned_name(task));
-	struct supply supply = { task,
-		                 policy_is_enabled(task->policy) ? json_at(task->pool, "driver") : NULL };
-	struct driver_wish wish = driver_wish_from_json(supply.driver);
-	struct node_identity identity = node_identity(task->node);
+	struct supply supply = { task, settings_for(task, assigned) };
+	bool is_held = hold_withdraws_gpus(task->hold.step);
 
 	if (!task->census.reported)
 		return NULL;
+	if (is_held && !assigned_name(task))
+		return publish(task, before, NULL);
 	if (task->census.n_devices && !task->census.driver_is_up) {
 		time_t since = object_time(before, "waitingSince");
 
@@ -145,15 +167,16 @@ const json_t *driver_provide(struct task *task)
 	}
 
 	struct installer_report rival = { 0 };
-	supply.choice = installer_choose(&wish, &identity, &task->census);
+	supply.choice = node_choose_installer(task->node, &task->census, supply.driver);
 	struct provision provision = provision_decide(&(struct provision_inputs){
 		.census = &task->census,
 		.has_policy = task->policy,
 		.choice = supply.driver ? &supply.choice : NULL,
-		.force = wish.force,
+		.force = driver_wish_from_json(supply.driver).force,
 		.assigned = assigned_name(task),
 		.assigned_exists = assigned,
-		.assigned_is_current = installer_is_made_from(assigned, supply.driver),
+		.assigned_is_current = installer_is_made_from(assigned, supply.driver, supply.choice.kind),
+		.is_held = is_held,
 		.has_rival = installer_observe_rival(task, supply.pods, &rival),
 	});
 

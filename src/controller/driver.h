@@ -5,3 +5,6 @@
 
 /* Returns the GPUNode's `status.installer` as it now is; borrowed, or NULL. */
 const json_t *driver_provide(struct task *task);
+
+/* The DaemonSet that the pool's settings call for on this node, which the caller owns; NULL if none fits. */
+json_t *driver_target(const struct task *task);

@@ -5,20 +5,18 @@
 #include "controller/alarm.h"
 #include "controller/gate.h"
 #include "controller/installer.h"
+#include "controller/rollout.h"
 #include "kube/daemonset.h"
 #include "kube/node.h"
 #include "kube/object.h"
 #include "kube/policy.h"
+#include "kube/rollout.h"
 
 /* Each is a flag of a node's note, and a count in the policy's status. */
 static const char *const counts[] = { "gpuNodes", "ready", "gated", "markedLate", "failing" };
 
-void fleet_clear(struct fleet *fleet)
-{
-	json_decref(MOVE(fleet->nodes));
-}
-
-void fleet_note(struct fleet *fleet, const struct task *task, const json_t *installer)
+bool fleet_note(struct fleet *fleet, const struct task *task, const json_t *installer,
+                const json_t *maintenance)
 {
 	const char *state = json_text_at(installer, "state"),
 		   *name = object_label(task->node, INSTALLER_LABEL);
@@ -32,30 +30,42 @@ void fleet_note(struct fleet *fleet, const struct task *task, const json_t *inst
 	              streq(state, "Failing") || streq(state, "Unsupported") ||
 	                      node_condition(task->node, ALARM_CONDITION));
 	json_set_text(note, "installer", name ? name : "");
+	rollout_note(note, task, installer, maintenance);
 
-	if (!fleet->nodes)
-		fleet->nodes = must(json_object());
-	if (json_object_size(note))
-		json_object_set(fleet->nodes, task->name, note);
-	else
-		json_object_del(fleet->nodes, task->name);
+	if (json_object_size(note) == 0)
+		return json_object_del(fleet->notes, task->name) == 0;
+	if (json_equal(note, json_object_get(fleet->notes, task->name)))
+		return false;
+	json_object_set(fleet->notes, task->name, note);
+	return true;
 }
 
-static void retire_unused_installers(const struct fleet *fleet, struct task *task)
+/* Returns whether there are any of ours, used or not. */
+static bool retire_unused_installers(const struct fleet *fleet, struct task *task)
 {
 	CLEANUP(json_decrefp) json_t *used = must(json_object());
 	const json_t *installers = task_daemonsets(task, is_our_installer);
 	const char *node;
+	bool has_any = false;
 	size_t index;
 	json_t *item;
 
-	json_object_foreach(fleet->nodes, node, item)
+	json_object_foreach(fleet->notes, node, item) {
 		json_object_set(used, json_text_at(item, "installer"), json_true());
-	json_array_foreach(installers, index, item)
-		if (!json_object_get(used, object_name(item)) &&
-		    !json_at(item, "metadata.deletionTimestamp") &&
-		    streq(json_text_at(item, "metadata.namespace"), task->settings->namespace))
+		/* An upgrade may go either way. */
+		if (hold_from_json(json_at(item, "record")).purpose != HOLD_FOR_DISABLE) {
+			json_object_set(used, json_text_at(item, "record.from"), json_true());
+			json_object_set(used, json_text_at(item, "record.to"), json_true());
+		}
+	}
+	json_array_foreach(installers, index, item) {
+		if (!streq(json_text_at(item, "metadata.namespace"), task->settings->namespace))
+			continue;
+		has_any = true;
+		if (!json_object_get(used, object_name(item)) && !json_at(item, "metadata.deletionTimestamp"))
 			installer_retire(task, object_name(item));
+	}
+	return has_any;
 }
 
 static json_t *policy_status(const struct fleet *fleet, const json_t *policy)
@@ -68,34 +78,61 @@ static json_t *policy_status(const struct fleet *fleet, const json_t *policy)
 	FOR_EACH(key, counts, ARRAY_SIZE(counts)) {
 		json_int_t count = 0;
 
-		json_object_foreach(fleet->nodes, node, note)
+		json_object_foreach(fleet->notes, node, note)
 			count += json_is_true(json_object_get(note, *key));
 		json_object_set_new(status, *key, json_integer(count));
 	}
 	return status;
 }
 
-static void publish(struct task *task, json_t *status)
+/* Takes over the patch. */
+static bool patch_policy(struct task *task, const char *path, json_t *patch)
 {
-	const json_t *before = json_at(task->policy, "status");
+	patch_require_version(task_keep(task, patch), task->policy);
+	struct kube_reply reply = task_write(task, KUBE_MERGE_PATCH, patch, path);
 
-	if (json_equal(task_keep(task, status), before))
-		return;
-
-	CLEANUP(json_decrefp)
-	json_t *patch = must(json_pack("{so}", "status", json_difference(before, status)));
-	CLEANUP(kube_reply_clear)
-	struct kube_reply reply =
-		task_write(task, KUBE_MERGE_PATCH, patch, POLICIES_PATH "/" POLICY_NAME "/status");
-	if (reply.ok)
+	task_keep(task, reply.body);
+	if (reply.ok) {
 		kube_cache_put(task->cluster->policies, reply.body);
-	else if (!kube_reply_is_absence(&reply))
+		task->policy = reply.body;
+	} else if (!kube_reply_is_absence(&reply) && reply.status != HTTP_CONFLICT) {
 		task_fail(task, reply.error.text);
+	}
+	return reply.ok;
 }
 
-void fleet_tend(const struct fleet *fleet, struct task *task)
+static bool publish(struct task *task, const json_t *status)
 {
-	retire_unused_installers(fleet, task);
-	if (task->policy)
-		publish(task, policy_status(fleet, task->policy));
+	const json_t *before = json_at(task->policy, "status");
+	bool pools_changed = !json_equal(json_at(before, "pools"), json_at(status, "pools"));
+
+	if (json_equal(status, before))
+		return true;
+	if (!patch_policy(task, POLICY_PATH "/status",
+	                  json_pack("{so}", "status", json_difference(before, status))))
+		return false;
+	/* Nodes wait for what the pools' entries say. */
+	task->cluster->everything_changed |= pools_changed;
+	return true;
+}
+
+char *fleet_tend(const struct fleet *fleet, struct task *task)
+{
+	bool has_installers = retire_unused_installers(fleet, task);
+
+	if (!task->policy)
+		return NULL;
+
+	json_t *status = task_keep(task, policy_status(fleet, task->policy));
+	const char *next = rollout_tend(fleet->notes, task->policy, has_installers, status);
+	const char *phase = json_text_at(status, "rollout.phase");
+
+	if (!publish(task, status))
+		return NULL;
+	/* One command's --force must not outlast the work that it was given for. */
+	if (json_at(task->policy, "spec.rollout.drainOnce") &&
+	    (streq(phase, ROLLOUT_COMPLETE) || streq(phase, ROLLOUT_DISABLED)))
+		task->cluster->everything_changed |= patch_policy(
+			task, POLICY_PATH, json_pack("{s{s{sn}}}", "spec", "rollout", "drainOnce"));
+	return xstrdup(next);
 }

@@ -1,17 +1,17 @@
-/* What concerns all nodes together: the policy's status, and installers that none of them uses. */
+/* What concerns all nodes together: the policy's status, the rollout, and installers that none uses. */
 #pragma once
 
 #include "controller/task.h"
 
-/* Starts as zeroes. It holds what each node's last pass found, which spares reading them all again. */
+/* It holds what each node's last pass found, which spares reading them all again. */
 struct fleet {
-	json_t *nodes;
+	json_t *notes;
 };
 
-void fleet_clear(struct fleet *fleet);
+/* At the end of a node's pass. Without a Node, it is forgotten. Returns whether that is news. */
+bool fleet_note(struct fleet *fleet, const struct task *task, const json_t *installer,
+                const json_t *maintenance);
 
-/* At the end of a node's pass. Without a Node, it is forgotten. */
-void fleet_note(struct fleet *fleet, const struct task *task, const json_t *installer);
-
-/* Only once every node has had its pass. */
-void fleet_tend(const struct fleet *fleet, struct task *task);
+/* Only once every node has had its pass. Returns the node that may be upgraded now, which the caller frees.
+ */
+char *fleet_tend(const struct fleet *fleet, struct task *task);

@@ -38,12 +38,25 @@ static void hold(struct task *task, json_t *patch, const struct gate_settings *s
 	patch_annotation(patch, LAYER_ANNOTATION, layer);
 }
 
-static void lift(struct task *task, json_t *patch, const char *key)
+static const char *taint_key(const json_t *node, const char *policys)
 {
-	if (node_taint(task->node, key))
-		node_patch_taint(patch, task->node, key, NULL);
+	const char *recorded = object_annotation(node, TAINT_ANNOTATION);
+
+	return recorded ? recorded : policys;
+}
+
+static void lift(json_t *patch, const json_t *node, const char *key)
+{
+	if (node_taint(node, key))
+		node_patch_taint(patch, node, key, NULL);
 	patch_annotation(patch, GATE_ANNOTATION, GATE_VALUE_LIFTED);
 	patch_annotation(patch, TAINT_ANNOTATION, NULL);
+}
+
+void gate_patch_undo(json_t *patch, const json_t *node, const char *key)
+{
+	if (node_taint(node, taint_key(node, key)) || node_gate_mark(node) == GATE_HELD)
+		lift(patch, node, taint_key(node, key));
 }
 
 /*
@@ -60,7 +73,12 @@ static void follow_provider_label(struct task *task, json_t *patch, const struct
 	                            : is_starting || census->allocatable > 0;
 	CLEANUP(json_decrefp) json_t *wanted = NULL;
 
-	if (expects_gpus && policy_is_enabled(task->policy))
+	/* It would wait as long for GPUs that are offered only under names that it does not know, as with
+	 * MIG. */
+	bool has_only_other_names =
+		census->allocatable > 0 && node_gpu_count(task->node, NVIDIA_RESOURCE).capacity <= 0;
+
+	if (expects_gpus && !has_only_other_names && policy_is_enabled(task->policy))
 		wanted = is_starting && value[0] ? json_pack("{ss}", settings->accelerator_label, value)
 		                                 : object_record(task->node, GATE_LABELS);
 	labels_patch(patch, task->node, GATE_LABELS, wanted);
@@ -81,8 +99,7 @@ static void tell_of_lateness(struct task *task)
 void gate_node(struct task *task)
 {
 	struct gate_settings settings = policy_gate(task->policy);
-	const char *recorded_key = object_annotation(task->node, TAINT_ANNOTATION);
-	const char *key = recorded_key ? recorded_key : settings.key;
+	const char *key = taint_key(task->node, settings.key);
 	time_t created = object_time(task->node, "metadata.creationTimestamp");
 	struct gate_inputs inputs = {
 		.census = &task->census,
@@ -91,6 +108,7 @@ void gate_node(struct task *task)
 		.switched_off = !settings.enabled,
 		.predates_policy =
 			!task->policy || created < object_time(task->policy, "metadata.creationTimestamp"),
+		.has_our_installer = object_label(task->node, INSTALLER_LABEL),
 		.gets_no_agent = !task->census.reported && gets_no_agent(task),
 		.prospect = prospect_of(task, &settings),
 		.age = (task->now - created) * SECOND,
@@ -103,7 +121,7 @@ void gate_node(struct task *task)
 	if (action == GATE_HOLD)
 		hold(task, patch, &settings, inputs.has_taint ? "kubelet" : is_late ? "late" : "controller");
 	else if (action == GATE_LIFT)
-		lift(task, patch, key);
+		lift(patch, task->node, key);
 	follow_provider_label(
 		task, patch, &settings,
 		action == GATE_HOLD || (action == GATE_LEAVE && inputs.mark == GATE_HELD) ||

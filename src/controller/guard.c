@@ -29,32 +29,43 @@ static struct tally take_tally(const json_t *gpunode)
 	return tally;
 }
 
-static void raise_guard(struct task *task)
+bool guard_is_needed(const json_t *node, enum hold_purpose purpose)
 {
-	const char *key = object_label(task->node, "karpenter.sh/nodepool") ? KARPENTER_ANNOTATION
-	                                                                    : AUTOSCALER_ANNOTATION;
-
-	if (object_annotation(task->node, key))
-		return;
-	if (task_patch_node(
-		    task, "",
-		    json_pack("{s{s{ss ss}}}", "metadata", "annotations", key, "true", OUR_ANNOTATION, key)))
-		log_info("%s: protected from scale-down while a GPU is away", task->name);
+	/* A disabled node may stay so for good, and is marked only where that matters. */
+	return purpose != HOLD_FOR_DISABLE || node_autoscaler_mark(node);
 }
 
-static void lower_guard(struct task *task)
+void guard_patch_raise(json_t *patch, const json_t *node)
 {
-	const char *key = object_annotation(task->node, OUR_ANNOTATION);
+	const char *key =
+		object_label(node, "karpenter.sh/nodepool") ? KARPENTER_ANNOTATION : AUTOSCALER_ANNOTATION;
 
-	if (key) {
-		key = streq(key, KARPENTER_ANNOTATION) ? KARPENTER_ANNOTATION : AUTOSCALER_ANNOTATION;
-		if (!task_patch_node(
-			    task, "",
-			    json_pack("{s{s{sn sn}}}", "metadata", "annotations", key, OUR_ANNOTATION)))
-			return;
-		log_info("%s: may be scaled down again", task->name);
-	}
-	task_update_status(task, json_pack("{sn}", "scaleDownGuard"));
+	if (object_annotation(node, key))
+		return;
+	patch_annotation(patch, key, "true");
+	patch_annotation(patch, OUR_ANNOTATION, key);
+}
+
+void guard_patch_lower(json_t *patch, const json_t *node)
+{
+	const char *key = object_annotation(node, OUR_ANNOTATION);
+
+	if (!key)
+		return;
+	patch_annotation(
+		patch, streq(key, KARPENTER_ANNOTATION) ? KARPENTER_ANNOTATION : AUTOSCALER_ANNOTATION, NULL);
+	patch_annotation(patch, OUR_ANNOTATION, NULL);
+}
+
+static bool set_guard(struct task *task, bool up)
+{
+	json_t *patch = must(json_object());
+
+	(up ? guard_patch_raise : guard_patch_lower)(patch, task->node);
+	if (json_object_size(patch))
+		log_info("%s: %s", task->name,
+		         up ? "protected from scale-down while a GPU is away" : "may be scaled down again");
+	return task_patch_node(task, "", patch);
 }
 
 void guard_node(struct task *task)
@@ -62,8 +73,7 @@ void guard_node(struct task *task)
 	const json_t *guard = json_at(task->gpunode, "status.scaleDownGuard");
 	struct tally tally = take_tally(task->gpunode);
 
-	if (!guard && !tally.detaching)
-		return;
+	bool is_held = task->record && guard_is_needed(task->node, task->hold.purpose);
 
 	/* Removing our annotation is how the operator says that the GPU is gone for good. */
 	const char *ours = object_annotation(task->node, OUR_ANNOTATION);
@@ -71,10 +81,14 @@ void guard_node(struct task *task)
 	json_int_t recorded = json_integer_value(json_at(guard, "gpus"));
 	json_int_t expected = was_lifted ? tally.in_slots : MAX(recorded, tally.in_slots);
 
-	if (!tally.detaching && tally.in_slots >= expected)
-		lower_guard(task);
-	else if ((guard || node_autoscaler_mark(task->node)) &&
-	         (expected == recorded ||
-	          task_update_status(task, json_pack("{s{sI}}", "scaleDownGuard", "gpus", expected))))
-		raise_guard(task);
+	bool gpu_is_away =
+		(tally.detaching || tally.in_slots < expected) && (guard || node_autoscaler_mark(task->node));
+
+	if (gpu_is_away) {
+		if (expected == recorded ||
+		    task_update_status(task, json_pack("{s{sI}}", "scaleDownGuard", "gpus", expected)))
+			set_guard(task, true);
+	} else if ((is_held || set_guard(task, false)) && guard) {
+		task_update_status(task, json_pack("{sn}", "scaleDownGuard"));
+	}
 }

@@ -164,8 +164,9 @@ static void report_rival_pod(const struct task *task, const json_t *pod, struct 
 	if (failure.reason)
 		TEXT_FORMAT(
 			report->message,
-			"Another installer is failing, and gpusteward stands back until it is removed: %s. Its pod %s/%s %s.",
-			command, namespace, object_name(pod), failure.text);
+			"Another installer is failing, and gpusteward stands back until it is removed: %s%s. Its pod %s/%s %s.",
+			command, strstr(command, " daemonset ") ? " (which stops it on all its nodes)" : "",
+			namespace, object_name(pod), failure.text);
 	else
 		TEXT_FORMAT(report->message, "The driver is left to another installer, the pod %s/%s.",
 		            namespace, object_name(pod));

@@ -7,6 +7,7 @@
 #include "kube/node.h"
 #include "kube/object.h"
 #include "kube/pod.h"
+#include "kube/rollout.h"
 
 #define SLOWEST_POLL MINUTE
 
@@ -131,6 +132,28 @@ bool task_update_status(struct task *task, json_t *status)
 	else
 		task_fail(task, reply.error.text);
 	return reply.ok;
+}
+
+bool task_publish(struct task *task, const char *field, json_t *value)
+{
+	const json_t *before = json_object_get(json_at(task->gpunode, "status"), field);
+
+	task_keep(task, value);
+	return task->gpunode && value != before && !json_equal(value, before) &&
+	       task_update_status(task, json_pack("{so}", field, json_difference(before, value)));
+}
+
+const json_t *task_answer(const struct task *task)
+{
+	const json_t *answer = json_at(task->gpunode, "status.hold");
+
+	return task->census.reported && task->record && json_same_at(answer, task->record, "token") ? answer
+	                                                                                            : NULL;
+}
+
+bool task_holds_for_attempt(const struct task *task)
+{
+	return streq(json_text_or(task->record, "attempt", "-"), pool_attempt(task->policy, task->pool).text);
 }
 
 void task_tell(struct task *task, const struct news *news)

@@ -9,6 +9,7 @@
 #include "kube/lease.h"
 #include "kube/sync.h"
 #include "model/census.h"
+#include "model/hold.h"
 
 #define RETRY_PERIOD (2 * SECOND) /* a disruption budget gives no signal when it allows an eviction */
 
@@ -30,6 +31,9 @@ struct task {
 	const json_t *gpunode; /* as of the start of the pass; or NULL */
 	const json_t *pool;    /* or NULL */
 	struct census census;
+	const json_t *record; /* of its hold; or NULL */
+	struct hold hold;
+	bool may_upgrade; /* the rollout has picked it */
 	time_t now;
 
 	json_t *kept;       /* every object that something above may point into */
@@ -64,6 +68,15 @@ const json_t *task_pods(struct task *task, time_t waiting_since);
  */
 bool task_patch_node(struct task *task, const char *subresource, json_t *patch);
 bool task_update_status(struct task *task, json_t *status);
+
+/* Makes one of the controller's fields of the status be `value`, which it keeps. Returns whether it wrote. */
+bool task_publish(struct task *task, const char *field, json_t *value);
+
+/* The agent's answer to the present step of the hold; borrowed, or NULL. */
+const json_t *task_answer(const struct task *task);
+
+/* Whether the node's hold is for the settings that its pool has now. */
+bool task_holds_for_attempt(const struct task *task);
 
 /* Logs it, and makes an Event of it. */
 void task_tell(struct task *task, const struct news *news);

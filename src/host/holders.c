@@ -92,12 +92,14 @@ static void scan_process(struct process_scan *scan, pid_t pid)
 	}
 }
 
-static void add_holder(struct obstacle *obstacle, pid_t pid)
+static void add_holder(struct obstacle *obstacle, pid_t pid, const struct live_pods *spared)
 {
 	struct holder holder = { .pid = pid };
 
 	process_command(pid, holder.command);
 	process_pod_uid(pid, holder.pod.uid, sizeof(holder.pod.uid));
+	if (spared && holder.pod.uid[0] && live_pods_find(spared, &holder.pod))
+		return;
 	FOR_EACH(other, obstacle->holders, MIN(obstacle->n_holders, MAX_NAMED_HOLDERS))
 		if (holder.pod.uid[0] && streq(other->pod.uid, holder.pod.uid))
 			return;
@@ -120,7 +122,8 @@ static bool sees_all_processes(const char *host_root)
 	       text_to_int(self, 10, &pid) && pid == getpid();
 }
 
-void holders_scan(const char *host_root, const struct device_numbers *devices, struct obstacle *obstacle)
+void holders_scan(const char *host_root, const struct device_numbers *devices, const struct live_pods *spared,
+                  struct obstacle *obstacle)
 {
 	CLEANUP(closedirp) DIR *proc = opendir("/proc");
 
@@ -133,7 +136,7 @@ void holders_scan(const char *host_root, const struct device_numbers *devices, s
 
 		scan_process(&scan, pid);
 		if (scan.holds)
-			add_holder(obstacle, pid);
+			add_holder(obstacle, pid, spared);
 		else if (scan.error)
 			TEXT_FORMAT(obstacle->detail, "Process %d cannot be examined (%s)", pid,
 			            strerror(scan.error));

@@ -10,9 +10,13 @@
 #include "model/obstacle.h"
 
 struct device_numbers {
-	dev_t items[64];
+	dev_t items[MAX_GPUS + 8];
 	size_t count;
 };
 
-/* Fills in a zeroed `obstacle` if anybody holds one of `devices`, or if a process could not be examined. */
-void holders_scan(const char *host_root, const struct device_numbers *devices, struct obstacle *obstacle);
+/*
+ * Fills in a zeroed `obstacle` if anybody outside the `spared` pods, which may be NULL, holds one of
+ * `devices`, or if a process could not be examined.
+ */
+void holders_scan(const char *host_root, const struct device_numbers *devices, const struct live_pods *spared,
+                  struct obstacle *obstacle);

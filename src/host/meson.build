@@ -21,6 +21,7 @@ host = declare_dependency(
     'nvidia/nvml.c',
     'nvidia/probe.c',
     'nvidia/procfs.c',
+    'nvidia/unload.c',
     dependencies: host_deps,
   ),
   dependencies: host_deps,

@@ -45,7 +45,7 @@ static void look_for_holders(struct step *step)
 
 	step->report->obstacle = step->card.obstacle;
 	if (!is_blocked(step))
-		holders_scan(host_root, &step->card.nodes, &step->report->obstacle);
+		holders_scan(host_root, &step->card.nodes, NULL, &step->report->obstacle);
 	if (nvidia_has_it(step) && step->card.obstacle.kind == OBSTACLE_NONE)
 		nvidia_find_obstacle(step->request, &step->report->obstacle);
 	job_progress();

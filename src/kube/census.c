@@ -4,6 +4,7 @@
 #include "kube/gpunode.h"
 #include "kube/node.h"
 #include "kube/object.h"
+#include "kube/policy.h"
 
 /* How long a loaded driver gets to take a GPU, before we conclude that it never will. */
 #define BINDING_PATIENCE_SECONDS 30
@@ -38,6 +39,12 @@ static void count_gpu(struct census *census, const json_t *gpu, time_t now, time
 	census->driver_works |= is_gpu_uuid(json_text_at(gpu, "id")) && !gpu_has_phase(gpu, PHASE_NO_DRIVER);
 }
 
+static bool is_other_accelerator(const char *resource)
+{
+	return strstr(resource, "gpu") || text_after(resource, "habana.ai/") ||
+	       text_after(resource, "aws.amazon.com/neuron") || streq(resource, "microsoft.com/directx");
+}
+
 /* Another plugin may offer NVIDIA's GPUs under other names, such as nvidia.com/mig-1g.5gb. */
 static int64_t count_allocatable(const json_t *node, const json_t *gpus)
 {
@@ -46,7 +53,8 @@ static int64_t count_allocatable(const json_t *node, const json_t *gpus)
 	json_t *quantity;
 
 	json_object_foreach(json_at(node, "status.allocatable"), resource, quantity)
-		if (text_after(resource, "nvidia.com/") || json_find(gpus, "resource", resource))
+		if (text_after(resource, "nvidia.com/") || json_find(gpus, "resource", resource) ||
+		    (!gpus && is_other_accelerator(resource)))
 			total += MIN(MAX(node_gpu_count(node, resource).allocatable, 0), INT32_MAX);
 	return total;
 }
@@ -81,7 +89,7 @@ struct census census_take(const json_t *node, const json_t *gpunode, time_t now,
 	return census;
 }
 
-struct node_identity node_identity(const json_t *node)
+static struct node_identity node_identity(const json_t *node)
 {
 	const char *distribution = object_label(node, "cloud.google.com/gke-os-distribution");
 	const char *gke_driver = object_label(node, "cloud.google.com/gke-gpu-driver-version");
@@ -97,9 +105,19 @@ struct node_identity node_identity(const json_t *node)
 			!object_has_label(node, "gke-no-default-nvidia-gpu-device-plugin", "true"),
 		.gke_confidential =
 			object_label(node, "cloud.google.com/gke-confidential-nodes-instance-type"),
+		.gke_partitions_gpus = object_label(node, "cloud.google.com/gke-gpu-partition-size"),
 		.on_aks = object_label(node, "kubernetes.azure.com/cluster") ||
 		          object_label(node, "kubernetes.azure.com/os-sku"),
 		.has_crio =
 			text_after(json_text_at(node, "status.nodeInfo.containerRuntimeVersion"), "cri-o"),
 	};
+}
+
+struct installer_choice node_choose_installer(const json_t *node, const struct census *census,
+                                              const json_t *driver)
+{
+	struct driver_wish wish = driver_wish_from_json(driver);
+	struct node_identity identity = node_identity(node);
+
+	return installer_choose(&wish, &identity, census);
 }

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "base/json.h"
-#include "model/census.h"
-#include "model/platform.h"
+#include "model/installer.h"
 
 /* `gpunode` may be NULL. `due` is brought forward to when time alone would change the result. */
 struct census census_take(const json_t *node, const json_t *gpunode, time_t now, time_t *due);
 
-struct node_identity node_identity(const json_t *node);
+/* `driver` is a pool's. */
+struct installer_choice node_choose_installer(const json_t *node, const struct census *census,
+                                              const json_t *driver);

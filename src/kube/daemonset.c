@@ -62,9 +62,9 @@ static char *name_for(const struct installer_choice *choice, const json_t *templ
 	return text_replace(dotted, ".", "");
 }
 
-static char *settings_text(const json_t *driver)
+static char *settings_text(const json_t *driver, enum installer_kind kind)
 {
-	CLEANUP(json_decrefp) json_t *essence = driver_essence(driver);
+	CLEANUP(json_decrefp) json_t *essence = driver_essence(driver, kind);
 
 	return json_canonical(essence);
 }
@@ -73,7 +73,7 @@ json_t *installer_daemonset(const struct installer_choice *choice, const json_t 
                             const char *service_account)
 {
 	json_t *template = recipe_for(choice, driver);
-	CLEANUP(freep) char *settings = settings_text(driver);
+	CLEANUP(freep) char *settings = settings_text(driver, choice->kind);
 
 	complete_spec(json_ensure(template, "spec"), driver, service_account);
 
@@ -99,10 +99,10 @@ const char *installer_version(const json_t *daemonset)
 	return version ? version : "";
 }
 
-bool installer_is_made_from(const json_t *daemonset, const json_t *driver)
+bool installer_is_made_from(const json_t *daemonset, const json_t *driver, enum installer_kind kind)
 {
 	const char *recorded = object_annotation(daemonset, SETTINGS_ANNOTATION);
-	CLEANUP(freep) char *settings = settings_text(driver);
+	CLEANUP(freep) char *settings = settings_text(driver, kind);
 
 	return recorded && streq(recorded, settings);
 }

@@ -23,13 +23,14 @@ static bool container_failure(const json_t *status, struct pod_failure *failure)
 	const json_t *end = json_at(status, json_at(status, "state.terminated") ? "state.terminated"
 	                                                                        : "lastState.terminated");
 	const char *waiting = json_text_at(status, "state.waiting.reason");
+	bool ended_with_node = strstr(json_text_at(end, "reason"), "Unknown"); /* as after a reboot */
 	char lead[128];
 
 	if (strstr(waiting, "Image")) {
 		failure->reason = "ImagePullFailed";
 		TEXT_FORMAT(lead, "cannot get the image %s", json_text_at(status, "image"));
 		quote(failure, lead, json_text_at(status, "state.waiting.message"));
-	} else if (json_integer_value(json_at(end, "exitCode")) != 0) {
+	} else if (json_integer_value(json_at(end, "exitCode")) != 0 && !ended_with_node) {
 		failure->reason = "ContainerFailed";
 		TEXT_FORMAT(lead, "exited with status %lld in its container %s",
 		            json_integer_value(json_at(end, "exitCode")), json_text_at(status, "name"));

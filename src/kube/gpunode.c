@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "kube/maintenance.h"
 #include "kube/pod.h"
 
 static const char *const plugin_state_names[] = {
@@ -23,6 +24,13 @@ json_t *gpunode_new(const json_t *node, json_t *spec)
 
 	return must(json_pack("{ss ss s{ss s[o]} so}", "apiVersion", API_VERSION, "kind", "GPUNode",
 	                      "metadata", "name", name, "ownerReferences", owner, "spec", spec));
+}
+
+json_t *gpunode_trim(json_t *gpunode)
+{
+	static const char *const kept[] = { "metadata.name", "metadata.ownerReferences", "spec", "status" };
+
+	return json_pick(gpunode, kept, ARRAY_SIZE(kept));
 }
 
 static void set_known_number(json_t *object, const char *key, int64_t value, bool known)
@@ -158,11 +166,11 @@ json_t *gpunode_status(const struct gpunode_facts *facts)
 	json_set_text(plugin, "state", plugin_state_name(facts->plugin.state));
 	json_set_text(plugin, "message", facts->plugin.message);
 
-	return must(json_pack("{ss so so sI sI so so so}", "agentVersion", GPUSTEWARD_VERSION, "warning",
+	return must(json_pack("{ss so so sI sI so so so so}", "agentVersion", GPUSTEWARD_VERSION, "warning",
 	                      json_text(hardware->warning), "rescan", json_text(facts->rescan), "present",
 	                      (json_int_t)readiness.present, "ready", (json_int_t)readiness.ready, "driver",
 	                      driver_to_json(&hardware->driver, facts->libraries), "devicePlugin", plugin,
-	                      "gpus", gpus));
+	                      "gpus", gpus, "hold", clearing_answer(&hardware->clearing)));
 }
 
 json_t *gpunode_find_gpu(const json_t *status, const char *id)
@@ -180,6 +188,25 @@ bool gpu_has_left(const json_t *gpu)
 	const char *reason = json_text_at(gpu, "reason");
 
 	return streq(reason, REASON_UNPLUGGED) || streq(reason, REASON_REMOVED);
+}
+
+bool gpu_is_in_order(const json_t *gpu)
+{
+	return streq(json_text_at(gpu, "resource"), NVIDIA_RESOURCE) &&
+	       (gpu_has_phase(gpu, PHASE_READY) || gpu_has_phase(gpu, PHASE_CORDONED));
+}
+
+json_t *gpunode_nvidia_pods(const json_t *gpunode)
+{
+	json_t *pods = must(json_array()), *gpu, *pod;
+	size_t index, each;
+
+	json_array_foreach(json_at(gpunode, "status.gpus"), index, gpu)
+		json_array_foreach(json_at(gpu, "pods"), each, pod)
+			if (streq(json_text_at(gpu, "resource"), NVIDIA_RESOURCE) &&
+			    !json_find(pods, "uid", json_text_at(pod, "uid")))
+				json_array_append(pods, pod);
+	return pods;
 }
 
 json_t *gpunode_find_drain(const json_t *gpunode, const char *id)

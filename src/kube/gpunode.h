@@ -17,6 +17,9 @@ const char *plugin_state_name(enum plugin_state state);
 /* A GPUNode that will be deleted with `node`. Takes over `spec`. */
 json_t *gpunode_new(const json_t *node, json_t *spec);
 
+/* For a kube_cache. */
+json_t *gpunode_trim(json_t *gpunode);
+
 /* These three are also what `inspect` prints. */
 json_t *gpu_to_json(const struct hardware *hardware, const struct gpu *gpu);
 json_t *driver_to_json(const struct driver *driver, enum library_source libraries);
@@ -41,6 +44,12 @@ bool gpu_has_phase(const json_t *gpu, enum phase phase);
 
 /* Whether it is known to be no longer in the machine. */
 bool gpu_has_left(const json_t *gpu);
+
+/* Whether it is one of NVIDIA's that works, even if it takes no pods. */
+bool gpu_is_in_order(const json_t *gpu);
+
+/* A new array of the pods that have any of NVIDIA's GPUs, each once. */
+json_t *gpunode_nvidia_pods(const json_t *gpunode);
 
 /* What the controller has to say about a GPU's pods; borrowed, or NULL. */
 json_t *gpunode_find_drain(const json_t *gpunode, const char *id);

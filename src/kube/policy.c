@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "kube/labels.h"
+#include "kube/object.h"
 #include "kube/selector.h"
 
 #define DEFAULT_GATE_KEY "startup-taint.cluster-autoscaler.kubernetes.io/gpusteward"
@@ -29,11 +31,17 @@ struct gate_settings policy_gate(const json_t *policy)
 
 json_t *policy_pool_of(const json_t *policy, const json_t *node)
 {
+	CLEANUP(json_decrefp) json_t *labels = json_copy(json_at(node, "metadata.labels"));
+	CLEANUP(json_decrefp) json_t *ours = object_record(node, POLICY_LABELS);
+	const char *key;
 	size_t index;
-	json_t *pool;
+	json_t *pool, *value;
 
+	/* A label that one pool gives could take the node to another, which would take the label away. */
+	json_object_foreach(ours, key, value)
+		json_object_del(labels, key);
 	json_array_foreach(json_at(policy, "spec.pools"), index, pool)
-		if (selector_matches(json_at(pool, "nodeSelector"), json_at(node, "metadata.labels")) &&
+		if (selector_matches(json_at(pool, "nodeSelector"), labels) &&
 		    text_after(json_text_at(node, "status.nodeInfo.osImage"), json_text_at(pool, "osImage")))
 			return pool;
 	return NULL;
@@ -58,18 +66,30 @@ struct driver_wish driver_wish_from_json(const json_t *driver)
 	};
 }
 
-json_t *driver_essence(const json_t *driver)
+json_t *driver_essence(const json_t *driver, enum installer_kind kind)
 {
 	struct driver_wish wish = driver_wish_from_json(driver);
 	json_t *essence = must(json_object());
 
-	json_set_text(essence, "version", wish.version);
-	json_set_text(essence, "cosVersion", wish.cos_version);
-	json_set_text(essence, "moduleType", wish.module_type);
-	json_set_flag(essence, "precompiled", wish.precompiled);
+	if (kind != INSTALLER_GKE_COS)
+		json_set_text(essence, "version", wish.version);
+	if (kind == INSTALLER_GKE_COS || kind == INSTALLER_NONE)
+		json_set_text(essence, "cosVersion", wish.cos_version);
+	if (kind != INSTALLER_GKE_COS && kind != INSTALLER_GKE_UBUNTU) {
+		json_set_text(essence, "moduleType", wish.module_type);
+		json_set_flag(essence, "precompiled", wish.precompiled);
+	}
 	if (json_array_size(json_at(driver, "env")))
 		json_object_set(essence, "env", json_at(driver, "env"));
 	if (wish.has_template)
 		json_object_set(essence, "template", json_at(driver, "template"));
 	return essence;
+}
+
+bool drivers_are_alike(const json_t *a, const json_t *b)
+{
+	CLEANUP(json_decrefp) json_t *first = driver_essence(a, INSTALLER_NONE);
+	CLEANUP(json_decrefp) json_t *second = driver_essence(b, INSTALLER_NONE);
+
+	return json_equal(first, second);
 }

@@ -7,6 +7,7 @@
 
 #define POLICIES_PATH "/apis/" API_VERSION "/gpupolicies"
 #define POLICY_NAME "default"
+#define POLICY_PATH POLICIES_PATH "/" POLICY_NAME
 
 bool policy_is_enabled(const json_t *policy);
 
@@ -25,6 +26,10 @@ bool pool_takes_every_node(const json_t *pool);
 
 struct driver_wish driver_wish_from_json(const json_t *driver);
 
-/* The part of a pool's `driver` that decides which driver a node runs, and not merely where it is pulled
- * from. */
-json_t *driver_essence(const json_t *driver);
+/*
+ * The part of a pool's `driver` that decides which driver this kind of installer brings, and not merely
+ * where it is pulled from. INSTALLER_NONE stands for any kind.
+ */
+json_t *driver_essence(const json_t *driver, enum installer_kind kind);
+
+bool drivers_are_alike(const json_t *a, const json_t *b);

@@ -4,18 +4,36 @@
 #include "base/text.h"
 #include "model/usage.h"
 
+struct drain_options drain_options_from_json(const json_t *object)
+{
+	json_t *grace = json_at(object, "gracePeriodSeconds");
+
+	return (struct drain_options){
+		.force = json_is_true(json_at(object, "force")),
+		.delete_emptydir_data = json_is_true(json_at(object, "deleteEmptyDirData")),
+		.grace_period = json_is_integer(grace) ? json_integer_value(grace) : -1,
+	};
+}
+
+json_t *drain_options_to_json(const struct drain_options *options)
+{
+	json_t *object = must(json_object());
+
+	json_set_flag(object, "force", options->force);
+	json_set_flag(object, "deleteEmptyDirData", options->delete_emptydir_data);
+	if (options->grace_period >= 0)
+		json_object_set_new(object, "gracePeriodSeconds", json_integer(options->grace_period));
+	return object;
+}
+
 static struct request request_from_json(const char *gpu, const json_t *entry)
 {
-	json_t *detach = json_at(entry, "detach"), *grace = json_at(detach, "gracePeriodSeconds");
+	json_t *detach = json_at(entry, "detach");
 	struct request request = {
 		.cordoned = json_is_true(json_at(entry, "cordoned")),
 		.detach = json_is_object(detach),
 		.power_off = json_is_true(json_at(detach, "powerOff")),
-		.drain = {
-			.force = json_is_true(json_at(detach, "force")),
-			.delete_emptydir_data = json_is_true(json_at(detach, "deleteEmptyDirData")),
-			.grace_period = json_is_integer(grace) ? json_integer_value(grace) : -1,
-		},
+		.drain = drain_options_from_json(detach),
 	};
 
 	TEXT_COPY(request.gpu, gpu);
@@ -38,14 +56,10 @@ void spec_from_json(const json_t *spec, struct requests *requests)
 
 json_t *spec_detach_to_json(const struct request *request)
 {
-	json_t *detach = must(json_object());
+	json_t *detach = drain_options_to_json(&request->drain);
 
 	json_set_text(detach, "token", request->token);
-	json_set_flag(detach, "force", request->drain.force);
-	json_set_flag(detach, "deleteEmptyDirData", request->drain.delete_emptydir_data);
 	json_set_flag(detach, "powerOff", request->power_off);
-	if (request->drain.grace_period >= 0)
-		json_object_set_new(detach, "gracePeriodSeconds", json_integer(request->drain.grace_period));
 	return detach;
 }
 

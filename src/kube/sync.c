@@ -1,7 +1,10 @@
 #include "kube/sync.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
+#include "base/timer.h"
 #include "kube/stream.h"
+#include "kube/watch.h"
 
 #define TIMEOUT (10 * SECOND)
 
@@ -41,4 +44,63 @@ void kube_reply_clear(struct kube_reply *reply)
 bool kube_reply_is_absence(const struct kube_reply *reply)
 {
 	return reply->status == HTTP_NOT_FOUND && json_text_at(reply->body, "details.name")[0];
+}
+
+struct listing_call {
+	struct kube_watch *watch; /* NULL once it is over */
+	json_t *(*trim)(json_t *object);
+	json_t *items;
+	struct error *err;
+};
+
+static void on_list_begin(void *userdata)
+{
+	json_array_clear(((struct listing_call *)userdata)->items);
+}
+
+static void on_listed(enum kube_change change, json_t *object, void *userdata)
+{
+	struct listing_call *call = userdata;
+
+	json_array_append_new(call->items, call->trim(object));
+}
+
+static void on_list_end(void *userdata)
+{
+	kube_watch_free(MOVE(((struct listing_call *)userdata)->watch));
+}
+
+static void on_list_failure(const struct kube_reply *reply, void *userdata)
+{
+	struct listing_call *call = userdata;
+
+	*call->err = reply->error;
+	json_decref(MOVE(call->items));
+	on_list_end(call);
+}
+
+json_t *kube_await_list(struct kube_client *client, const char *path, const char *field_selector,
+                        json_t *(*trim)(json_t *object), struct error *err)
+{
+	struct listing_call call = { .trim = trim, .items = must(json_array()), .err = err };
+	struct kube_watch_spec spec = {
+		.path = path,
+		.field_selector = field_selector,
+		.on_list_begin = on_list_begin,
+		.on_list_end = on_list_end,
+		.on_object = on_listed,
+		.on_failure = on_list_failure,
+		.userdata = &call,
+	};
+
+	call.watch = kube_watch_new(client, &spec);
+	while (call.watch)
+		event_base_loop(kube_client_loop(client), EVLOOP_ONCE);
+	return call.items;
+}
+
+void kube_pause(struct kube_client *client, usec_t delay)
+{
+	for (usec_t end = clock_now() + delay; clock_now() < end;)
+		loop_wait(kube_client_loop(client), end);
 }

@@ -19,10 +19,9 @@ struct eviction_verdict drain_judge(const struct pod_facts *pod, const struct dr
 		return refuse(
 			"belongs to a DaemonSet, and is never evicted. Take the DaemonSet off this node");
 	if (!pod->has_controller && !options->force)
-		return refuse("has no controller to replace it. Delete it, or detach with --force");
+		return refuse("has no controller to replace it. Delete it, or use --force");
 	if (pod->has_emptydir && !options->delete_emptydir_data)
-		return refuse(
-			"would lose its emptyDir data. Delete it, or detach with --delete-emptydir-data");
+		return refuse("would lose its emptyDir data. Delete it, or use --delete-emptydir-data");
 	return (struct eviction_verdict){ EVICTION_ALLOWED, "" };
 }
 

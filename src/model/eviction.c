@@ -27,14 +27,9 @@ static bool has_gpu(const struct pod_name *pod, bool being_detached, const struc
 
 static void name_pods(struct obstacle *obstacle, const struct eviction_inputs *inputs)
 {
-	FOR_EACH(holder, obstacle->holders, MIN(obstacle->n_holders, MAX_NAMED_HOLDERS)) {
-		const struct pod_name *pod =
-			holder->pod.uid[0] ? live_pods_find(inputs->pods, &holder->pod) : NULL;
-
-		if (pod)
-			holder->pod = *pod;
+	obstacle_name_pods(obstacle, inputs->pods);
+	FOR_EACH(holder, obstacle->holders, MIN(obstacle->n_holders, MAX_NAMED_HOLDERS))
 		holder->has_other_gpu = has_gpu(&holder->pod, false, inputs);
-	}
 }
 
 /* What the preview shows that neither the eviction nor the fence will cure. */

@@ -10,6 +10,10 @@ static bool has_started(const struct gate_inputs *inputs)
 		       (census->allocatable > 0 || inputs->prospect == PROSPECT_POSSIBLE);
 	if (census->present == 0)
 		return true;
+	/* Nothing says that it was bought for its GPUs, so it must not be replaced for want of them. */
+	if (inputs->prospect != PROSPECT_LIKELY && !inputs->has_our_installer &&
+	    inputs->age >= inputs->patience)
+		return true;
 	/* The autoscaler takes the count that it sees for that of every new node. */
 	return census->starting == 0 && census->allocatable > 0 &&
 	       (census->other_plugin || census->allocatable >= (int64_t)census->ready);

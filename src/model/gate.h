@@ -28,7 +28,7 @@ struct gate_inputs {
 	bool has_taint;
 	bool switched_off;
 	bool predates_policy; /* or there is none */
-	bool gets_no_agent;
+	bool gets_no_agent, has_our_installer;
 	enum gpu_prospect prospect;
 	usec_t age, patience;
 };

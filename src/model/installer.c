@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define FIRST_MAXWELL 0x1340
+
 /* NVIDIA hands out its PCI device IDs in the order of the generations. */
 static const struct generation {
 	uint16_t first_device;
@@ -13,8 +15,11 @@ static const struct generation {
 	const char *only_module_type;
 } generations[] = {
 	{ 0x2900, "Blackwell or newer", 570, INT_MAX, "open" },
-	{ 0x1e00, "Turing or newer", 0, INT_MAX, NULL },
-	{ 0x1340, "Maxwell, Pascal or Volta", 0, 580, "proprietary" },
+	{ 0x2680, "Ada", 520, INT_MAX, NULL },
+	{ 0x2380, "Ampere", 0, INT_MAX, NULL },
+	{ 0x2300, "Hopper", 520, INT_MAX, NULL },
+	{ 0x1e00, "Turing or Ampere", 0, INT_MAX, NULL },
+	{ FIRST_MAXWELL, "Maxwell, Pascal or Volta", 0, 580, "proprietary" },
 	{ 0x0000, "Kepler or older", 0, 470, "proprietary" },
 };
 
@@ -76,12 +81,25 @@ static void settle_module_type(struct installer_choice *choice, uint16_t device,
 		                     : "Move one to another node");
 }
 
-static const char *version_for(enum installer_kind kind, const struct driver_wish *wish)
+static const char *version_for(const struct installer_choice *choice, const struct driver_wish *wish)
 {
 	/* COS has signed builds of only a few versions for each of its own releases. */
-	if (kind == INSTALLER_GKE_COS)
+	if (choice->kind == INSTALLER_GKE_COS)
 		return wish->cos_version[0] ? wish->cos_version : "default";
-	return kind == INSTALLER_CONTAINER && !wish->version[0] ? DEFAULT_DRIVER_VERSION : wish->version;
+	if (choice->kind == INSTALLER_GKE_UBUNTU)
+		return strchr(wish->version, '.') ? wish->version : "";
+	if (choice->kind != INSTALLER_CONTAINER || wish->version[0])
+		return wish->version;
+	return streq(choice->platform.os_tag, "ubuntu26.04") ? DEFAULT_FOR_UBUNTU_26 : DEFAULT_DRIVER_VERSION;
+}
+
+/* No driver fits both. Beside a newer GPU, such a card is there for a console. */
+static bool is_left_out(uint16_t device, const struct census *census)
+{
+	FOR_EACH(other, census->devices, device < FIRST_MAXWELL ? census->n_devices : 0)
+		if (*other >= FIRST_MAXWELL)
+			return true;
+	return false;
 }
 
 static void name_image(struct installer_choice *choice, const struct driver_wish *wish, const char *kernel)
@@ -107,16 +125,17 @@ struct installer_choice installer_choose(const struct driver_wish *wish, const s
 	};
 
 	choice.kind = wish->has_template ? INSTALLER_CUSTOM : choice.platform.installer;
-	TEXT_COPY(choice.version, version_for(choice.kind, wish));
+	TEXT_COPY(choice.version, version_for(&choice, wish));
 	name_image(&choice, wish, node->kernel);
 
 	if (choice.kind == INSTALLER_NONE) {
 		refuse(&choice, "NoInstallerForOS",
 		       "There is no ready-made installer for \"%.100s\"%s. Install the driver on the host, or put the node in a pool with osImage and driver.template.",
 		       node->os_image,
-		       node->gke_confidential ? " on a confidential node"
-		       : node->on_gke         ? " on GKE"
-		                              : "");
+		       node->gke_confidential      ? " on a confidential node"
+		       : node->gke_partitions_gpus ? " with GKE's MIG partitions"
+		       : node->on_gke              ? " on GKE"
+		                                   : "");
 		return choice;
 	}
 	if (choice.kind == INSTALLER_CONTAINER && !wish->precompiled && !strchr(choice.version, '.'))
@@ -125,6 +144,8 @@ struct installer_choice installer_choose(const struct driver_wish *wish, const s
 		       ", or set driver.precompiled.");
 
 	FOR_EACH(device, census->devices, census->n_devices) {
+		if (is_left_out(*device, census))
+			continue;
 		/* GKE's installers choose the modules themselves. */
 		if (choice.kind == INSTALLER_CONTAINER || choice.kind == INSTALLER_CUSTOM)
 			settle_module_type(&choice, *device, wish->module_type[0]);

@@ -6,6 +6,7 @@
 
 /* The last branch that drives Maxwell, Pascal and Volta, and new enough for Blackwell. */
 #define DEFAULT_DRIVER_VERSION "580.178.04"
+#define DEFAULT_FOR_UBUNTU_26 "595.91.07" /* which has no image of that */
 
 /* A pool's `driver`. Texts are "" where it leaves the choice to us. */
 struct driver_wish {

@@ -47,9 +47,10 @@ struct gpu {
 
 	/* Derived afresh at each step of the agent. */
 	struct request intent;
-	bool in_use;    /* the kubelet has given it to a pod */
-	bool withdrawn; /* the kubelet is known to give it to no further one */
-	bool evict;     /* the controller should evict its pods */
+	bool in_use;          /* the kubelet has given it to a pod */
+	bool withdrawn;       /* the kubelet is known to give it to no further one */
+	bool detach_deferred; /* by a hold on the node */
+	bool evict;           /* the controller should evict its pods */
 
 	struct release release;
 	struct obstacle preview; /* what a look for obstacles found, for a dry run or before evicting */

@@ -35,6 +35,8 @@ static const struct {
 	                           "It would go with the GPU, so this card must be released by hand." },
 	[OBSTACLE_STEP_FAILED] = { "StepFailed",
 	                           "It is tried again; if it keeps failing, see the node's kernel log." },
+	[OBSTACLE_MODULE_IN_USE] = { "ModuleInUse",
+	                             "No process has a GPU open. On the node, see 'lsmod | grep nvidia' for the module that uses it." },
 	[OBSTACLE_OTHER_PLUGIN] = { "OtherDevicePlugin",
 	                            "Another device plugin offers the GPU, so it cannot be withdrawn. Let gpusteward "
 	                            "take over first." },
@@ -44,9 +46,8 @@ static const struct {
 static const struct {
 	const char *command, *cure;
 } usual_holders[] = {
-	{ PERSISTENCE_DAEMON,
-	  "It is being asked to let go. If it does not, run 'systemctl stop nvidia-persistenced'." },
-	{ "dcgm-exporter", "Stop dcgm-exporter on this node until the detach is done." },
+	{ PERSISTENCE_DAEMON, "Unless it lets go in a moment, run 'systemctl stop nvidia-persistenced'." },
+	{ "dcgm-exporter", "Stop dcgm-exporter on this node for the time being." },
 	{ "nv-hostengine", "Run 'dcgmi set --detach-driver' on the node, or stop DCGM there." },
 	{ "nvidia-device-p", "Stop NVIDIA's device plugin on this node." },
 	{ "gpu-feature-dis", "Stop NVIDIA's feature discovery on this node." },
@@ -79,6 +80,16 @@ bool obstacle_yields_to_fence(const struct obstacle *obstacle)
 	return false;
 }
 
+void obstacle_name_pods(struct obstacle *obstacle, const struct live_pods *pods)
+{
+	FOR_EACH(holder, obstacle->holders, MIN(obstacle->n_holders, MAX_NAMED_HOLDERS)) {
+		const struct pod_name *pod = holder->pod.uid[0] ? live_pods_find(pods, &holder->pod) : NULL;
+
+		if (pod)
+			holder->pod = *pod;
+	}
+}
+
 struct obstacle obstacle_without_holders(const struct obstacle *obstacle)
 {
 	struct obstacle rest = { .kind = obstacle->kind };
@@ -101,7 +112,7 @@ const char *holder_cure(const struct holder *holder)
 	if (holder->has_other_gpu)
 		return "That pod has another GPU, so it is never evicted for this one. Have it close this one.";
 	if (holder->pod.name[0])
-		return "Delete the pod, or detach with --force, which evicts it once unless a DaemonSet owns it.";
+		return "Delete the pod, or use --force, which evicts it once unless a DaemonSet owns it.";
 	return "End that process, or have it close the GPU.";
 }
 

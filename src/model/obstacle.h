@@ -26,6 +26,7 @@ enum obstacle_kind {
 	OBSTACLE_PASSED_THROUGH,
 	OBSTACLE_SHARED_SLOT,
 	OBSTACLE_STEP_FAILED,
+	OBSTACLE_MODULE_IN_USE,
 	OBSTACLE_OTHER_PLUGIN,
 	OBSTACLE_POD, /* the controller cannot evict it */
 };
@@ -44,6 +45,9 @@ struct explanation {
 };
 
 struct explanation obstacle_explain(const struct obstacle *obstacle);
+
+/* The scan knows a holder's pod only by its UID. */
+void obstacle_name_pods(struct obstacle *obstacle, const struct live_pods *pods);
 
 /* What is left of it once the holders have gone. */
 struct obstacle obstacle_without_holders(const struct obstacle *obstacle);

@@ -245,12 +245,32 @@ bool gpu_is_working(const struct hardware *hardware, const struct gpu *gpu)
 	return gpu->release.step == STEP_NONE && own_condition(hardware, gpu).phase == PHASE_READY;
 }
 
+static struct condition held(const struct hardware *hardware, const struct gpu *gpu)
+{
+	struct condition own = own_condition(hardware, gpu);
+	bool is_off = hardware->clearing.purpose == HOLD_FOR_DISABLE;
+	bool awaits_us = own.phase == PHASE_NO_DRIVER || own.phase == PHASE_STARTING;
+
+	if (own.phase != PHASE_READY && !(awaits_us && hold_keeps_off_driver(hardware->clearing.step)))
+		return own;
+	return condition(own.phase == PHASE_READY ? PHASE_CORDONED : own.phase,
+	                 is_off ? "Disabled" : "Maintenance", "%s",
+	                 is_off ? "The GPUPolicy is disabled. To end that, run 'gpusteward enable'."
+	                        : "The node's driver is being worked on. See 'gpusteward upgrade status'.");
+}
+
 struct condition gpu_condition(const struct hardware *hardware, const struct gpu *gpu)
 {
 	if (gpu->release.step != STEP_NONE)
 		return releasing(gpu);
+	if (gpu->intent.detach && gpu->present && gpu->detach_deferred)
+		return condition(
+			PHASE_BLOCKED, "Maintenance",
+			"The detach goes on once the work on the node's driver is done. See 'gpusteward upgrade status'.");
 	if (gpu->intent.detach && gpu->present)
 		return draining(gpu);
+	if (!gpu->pci.drm && hold_withdraws_gpus(hardware->clearing.step))
+		return held(hardware, gpu);
 	if (gpu->intent.cordoned && gpu_is_working(hardware, gpu))
 		return condition(PHASE_CORDONED, "Requested",
 		                 "It takes no new pods. To end that, run 'gpusteward uncordon'.");

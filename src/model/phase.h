@@ -1,6 +1,7 @@
 /* A GPU's phase is derived from what is known, never stored. Any but Ready comes with a next step. */
 #pragma once
 
+#include "model/clearing.h"
 #include "model/modules.h"
 
 enum phase {
@@ -36,6 +37,7 @@ struct hardware {
 	struct inventory inventory;
 	struct driver driver;
 	struct module_history modules;
+	struct clearing clearing;
 	bool has_kfd, has_crio;
 	char warning[MESSAGE_SIZE];          /* why all this may be out of date, and what to do */
 	char link_failure[MESSAGE_SIZE / 2]; /* why the links that pods are given could not be made */

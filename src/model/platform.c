@@ -53,7 +53,8 @@ static enum installer_kind find_gke_installer(const struct node_identity *node)
 {
 	const char *said = node->gke_distribution;
 
-	if (node->gke_confidential)
+	/* Both need more than a driver. */
+	if (node->gke_confidential || node->gke_partitions_gpus)
 		return INSTALLER_NONE;
 	if (text_after(node->os_image, "Container-Optimized OS") && (!said[0] || streq(said, "cos")))
 		return INSTALLER_GKE_COS;

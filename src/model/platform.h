@@ -7,7 +7,7 @@
 struct node_identity {
 	const char *os_image, *kernel;
 	const char *gke_distribution; /* GKE's word for the OS; "" if it does not say */
-	bool on_gke, gke_installs_driver, gke_confidential, on_aks, has_crio;
+	bool on_gke, gke_installs_driver, gke_confidential, gke_partitions_gpus, on_aks, has_crio;
 };
 
 enum installer_kind {

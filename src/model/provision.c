@@ -2,19 +2,27 @@
 
 #include "base/text.h"
 
+bool census_has_driver_in_service(const struct census *census)
+{
+	return census->module_version[0] || census->allocatable > 0;
+}
+
 static struct provision in_service(const struct provision_inputs *inputs)
 {
 	const struct installer_choice *choice = inputs->choice;
 	enum provision_state working =
 		inputs->census->driver_is_up ? PROVISION_INSTALLED : PROVISION_INSTALLING;
 
-	if (choice && choice->refusal)
+	if (choice && choice->refusal && !inputs->is_held)
 		return (struct provision){ PROVISION_UNSUPPORTED, INSTALLER_KEEP };
 	/* Without its DaemonSet, there is no pod left to stop. */
 	if (!inputs->assigned_exists)
 		return choice ? (struct provision){ working, INSTALLER_ASSIGN }
 		              : (struct provision){ PROVISION_NOTHING, INSTALLER_REMOVE };
-	return (struct provision){ choice && !inputs->assigned_is_current ? PROVISION_OUTDATED : working,
+	return (struct provision){ choice && !inputs->assigned_is_current &&
+		                                   (!inputs->is_held || working == PROVISION_INSTALLED)
+		                           ? PROVISION_OUTDATED
+		                           : working,
 		                   INSTALLER_KEEP };
 }
 
@@ -38,7 +46,7 @@ static enum provision_state afresh(const struct provision_inputs *inputs)
 	if (!choice)
 		return PROVISION_NOTHING;
 
-	bool is_loaded = inputs->census->module_version[0] || inputs->census->allocatable > 0;
+	bool is_loaded = census_has_driver_in_service(inputs->census);
 	bool may_be_supplied = is_loaded || !(inputs->force || choice->kind == INSTALLER_CUSTOM);
 
 	if (choice->platform.supplier && may_be_supplied)
@@ -54,11 +62,16 @@ struct provision provision_decide(const struct provision_inputs *inputs)
 
 	if (!census->reported)
 		return (struct provision){ PROVISION_NOTHING, INSTALLER_KEEP };
+	if (inputs->is_held)
+		return (struct provision){ in_service(inputs).state, INSTALLER_KEEP };
 	/* A policy that has gone, perhaps only for a moment, asks for no change. */
-	if (inputs->assigned && (census->module_version[0] || census->allocatable > 0 || !inputs->has_policy))
+	if (inputs->assigned && (census_has_driver_in_service(census) || !inputs->has_policy))
 		return in_service(inputs);
 
 	enum provision_state state = afresh(inputs);
+	/* What it had before it rebooted may well still work. */
+	if (state == PROVISION_UNSUPPORTED && inputs->assigned_exists)
+		return (struct provision){ state, INSTALLER_KEEP };
 	return (struct provision){ state,
 		                   state == PROVISION_INSTALLING ? INSTALLER_ASSIGN : INSTALLER_REMOVE };
 }

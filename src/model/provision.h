@@ -33,11 +33,15 @@ struct provision_inputs {
 	bool assigned_exists;     /* and so does the DaemonSet that it names */
 	bool assigned_is_current; /* that was made from the settings that the pool has now */
 	bool has_rival;
+	bool is_held; /* then it is for the hold to say which installer it has */
 };
 
 struct provision {
 	enum provision_state state;
 	enum provision_action action;
 };
+
+/* Whether stopping the node's installer could take a driver away. */
+bool census_has_driver_in_service(const struct census *census);
 
 struct provision provision_decide(const struct provision_inputs *inputs);

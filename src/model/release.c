@@ -83,7 +83,8 @@ usec_t release_advance(struct gpu *gpu, usec_t now)
 		finish_restoring(gpu, now);
 
 	if (release->step == STEP_NONE) {
-		if (!gpu->intent.detach || !gpu->present || !gpu->withdrawn || gpu->in_use)
+		if (!gpu->intent.detach || !gpu->present || !gpu->withdrawn || gpu->in_use ||
+		    gpu->detach_deferred)
 			return NEVER;
 		start_afresh(release, STEP_FENCE);
 	}

@@ -66,11 +66,13 @@ def test_gke_gets_its_quota_with_its_values_or_by_its_version():
 def test_openshift_gets_its_constraints_and_selinux_type():
     objects = platform("openshift")
 
-    for account, scc in ("agent", "privileged"), ("driver", "privileged"), ("controller", "nonroot-v2"):
+    for account in "agent", "driver":
         assert (
             objects["RoleBinding", f"gpusteward-{account}-scc"]["roleRef"]["name"]
-            == f"system:openshift:scc:{scc}"
+            == "system:openshift:scc:privileged"
         )
+    controller = objects["Deployment", "gpusteward-controller"]["spec"]["template"]["spec"]["containers"][0]
+    assert "runAsUser" not in controller["securityContext"]
     assert agent(objects)["securityContext"]["seLinuxOptions"] == {"type": "spc_t"}
 
 

@@ -4,6 +4,7 @@ import itertools
 import re
 
 import pytest
+from fleet import OLD, Fleet
 from harness import CHART_LABEL, LEASE, Controller, Host
 
 from puppet import Puppet
@@ -26,6 +27,15 @@ def cluster():
             cluster.kubectl(
                 "create", "clusterrolebinding", role, f"--clusterrole=gpusteward-{role}", f"--user={role}"
             )
+        for role in "operator", "admin":
+            cluster.kubectl(
+                "create",
+                "clusterrolebinding",
+                f"chief-{role}",
+                f"--clusterrole=gpusteward-{role}",
+                "--user=chief",
+            )
+        cluster.admin_kubeconfig = cluster.kubeconfig_for("chief")
         cluster.agent_kubeconfig = cluster.kubeconfig_for("agent")
         cluster.operator_kubeconfig = cluster.kubeconfig_for("operator")
         cluster.controller_kubeconfig = cluster.kubeconfig_for(
@@ -66,7 +76,8 @@ def new_host(cluster, request):
     yield make
     try:
         for host in hosts:
-            host.finish()
+            if host.name in cluster.nodes:
+                host.finish()
     finally:
         for host in hosts:
             host.node.destroy()
@@ -127,3 +138,15 @@ def settle(cluster, policy):
         policy(**spec | {"startupTimeout": f"{600 + next(_serial)}s"})
 
     return once_more
+
+
+@pytest.fixture
+def fleet(cluster, new_host, policy, controller, tmp_path):
+    policy(
+        pools=[
+            {"name": "gpu", "nodeSelector": {"pool": "gpu"}, "driver": {"registry": "lab", "version": OLD}}
+        ]
+    )
+    fleet = Fleet(cluster, new_host, tmp_path)
+    yield fleet
+    fleet.finish()

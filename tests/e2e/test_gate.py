@@ -176,6 +176,20 @@ def test_a_providers_label_is_enough_and_keeps_its_value(new_puppet, policy, con
     assert node.labels()["k8s.amazonaws.com/accelerator"] == "nvidia-a10g"
 
 
+def test_our_provider_label_goes_where_the_autoscaler_would_wait_for_ever(new_puppet, policy, controller):
+    policy(pools=[POOL | {"accelerator": "a100"}], startupTimeout="1s")
+    mig, amd = new_puppet(labels=IN_POOL), new_puppet(labels=IN_POOL)
+    mig.await_gate("held")
+
+    mig.report(gpu(), driver=loaded(), plugin="StandingBack")
+    mig.offer(7, "nvidia.com/mig-1g.5gb")
+    amd.offer(1, "amd.com/gpu")
+
+    for node in mig, amd:
+        node.await_gate("lifted")
+        assert ACCELERATOR not in node.labels()
+
+
 def test_a_node_that_only_its_agent_gives_away_is_marked_late(new_puppet, cluster, policy, controller):
     policy(pools=[POOL])
     node = new_puppet()

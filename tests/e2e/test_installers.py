@@ -133,6 +133,7 @@ def test_a_change_of_settings_reaches_only_nodes_with_no_driver_loaded(new_puppe
         ({"driver": {"template": {}}}, "needs osImage"),
         ({"driver": {"version": "latest; reboot"}}, "version"),
         ({"accelerator": "two words"}, "accelerator"),
+        ({"labels": {"two words": "x"}}, "a label's name"),
     ],
 )
 def test_a_bad_policy_is_refused(policy, settings, words):

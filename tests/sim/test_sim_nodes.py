@@ -12,7 +12,7 @@ GKE_DIRECTORY = "/home/kubernetes/bin/nvidia"
 UBUNTU, COS = "Ubuntu 24.04.1 LTS", "Container-Optimized OS from Google"
 DRIVER_MOUNTS = {
     "/run/nvidia": "/run/nvidia",
-    "/sys": "/sys",
+    "/sys/module": "/sys/module",
     "/var/log": "/var/log",
     "/dev/log": "/dev/log",
     "/host-etc/os-release": "/etc/os-release",
@@ -124,7 +124,9 @@ def test_driver_containers_come_and_go(cluster, new_node):
     node.gpus.plug(driver="nouveau")
     last = node.gpus.plug()
     script = "[ ! -d /sys/module/nouveau ] || rmmod nouveau"
-    freeing = driver_pod(cluster, node, "570.1", mounts={"/sys": "/sys"}, command=["sh", "-c", script])
+    freeing = driver_pod(
+        cluster, node, "570.1", mounts={"/sys/module": "/sys/module"}, command=["sh", "-c", script]
+    )
     freeing.await_phase("Succeeded")
     assert not node.path("/sys/module/nouveau").exists()
 
@@ -140,7 +142,7 @@ def test_driver_containers_come_and_go(cluster, new_node):
     assert not is_published(node)
     assert not node.path("/sys/module/nvidia").exists()
 
-    second = driver_pod(cluster, node, "580.2", mounts=mounts_without("/sys"))
+    second = driver_pod(cluster, node, "580.2")
     workload = run_workload(cluster, node, "580.2", gpus=2)
     assert "nvidia_uvm is in use" in node.run(["rmmod", "nvidia_uvm"], check=False).stderr
     second.delete(gracePeriodSeconds=1)

@@ -41,6 +41,24 @@ spec:
                   description: Any new value has the PCI bus rescanned once. status.rescan then echoes it.
                   type: string
                   maxLength: 63
+                driver:
+                  description: Requests about the node's driver.
+                  type: object
+                  properties:
+                    hold:
+                      description: >-
+                        Drain the node of GPU pods, unload the host's driver, and wait. Removing this has the GPUs
+                        verified and the node restored. The fields are those of the GPUPolicy's rollout.drain.
+                      type: object
+                      properties:
+                        force: {type: boolean}
+                        deleteEmptyDirData: {type: boolean}
+                        gracePeriodSeconds: {type: integer, minimum: 0}
+                        waitForCompletion: {type: boolean}
+                    abandon:
+                      description: The token in status.maintenance, to have the node restored as it is.
+                      type: string
+                      maxLength: 63
                 gpus:
                   description: Requests by GPU. The key is a UUID, or a PCI address for whichever GPU is there.
                   type: object
@@ -247,6 +265,41 @@ spec:
                           message:
                             type: string
                           holders: *holders
+                hold:
+                  description: The agent's answer to the present step of status.maintenance.
+                  type: object
+                  properties:
+                    token: {type: string}
+                    evict:
+                      description: The GPUs are withdrawn, and other holders have been looked for.
+                      type: boolean
+                    done: {type: boolean}
+                    reason:
+                      description: What is in the way.
+                      type: string
+                    message: {type: string}
+                    holders: *holders
+                maintenance:
+                  description: Set while the controller holds the node for work on its driver.
+                  type: object
+                  properties:
+                    purpose:
+                      description: Upgrade, Manual or Disable.
+                      type: string
+                    step:
+                      description: Draining, Unloading, Held, Installing, Failed, Disabled or Restoring.
+                      type: string
+                    token:
+                      description: New at each step.
+                      type: string
+                    since: {type: string, format: date-time}
+                    message: {type: string}
+                    blocked:
+                      description: It will not get on without somebody.
+                      type: boolean
+                    failure:
+                      description: Why the new driver was given up.
+                      type: string
                 installer:
                   description: Where the node's driver comes from, according to the controller.
                   type: object
@@ -274,7 +327,7 @@ spec:
                       type: string
                       format: date-time
                 drains:
-                  description: The controller's notes on evictions, by GPU.
+                  description: The controller's notes on evictions, by GPU, and under hold for the whole node.
                   type: object
                   additionalProperties:
                     type: object

@@ -24,6 +24,7 @@ spec:
         - {name: Ready, type: integer, jsonPath: .status.ready}
         - {name: Gated, type: integer, jsonPath: .status.gated}
         - {name: Failing, type: integer, jsonPath: .status.failing}
+        - {name: Rollout, type: string, jsonPath: .status.rollout.phase}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
@@ -40,7 +41,7 @@ spec:
               default: {}
               properties:
                 enabled:
-                  description: If false, no driver is installed, and no node is gated or labelled.
+                  description: False drains every GPU pod, and removes our installers, labels and taints.
                   type: boolean
                   default: true
                 startupTimeout:
@@ -61,8 +62,8 @@ spec:
                       description: Before version 1.29, the cluster autoscaler needs the prefix ignore-taint instead.
                       type: string
                       default: startup-taint.cluster-autoscaler.kubernetes.io/gpusteward
-                      maxLength: 317
-                      pattern: &key ^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$
+                      maxLength: 253
+                      pattern: &key ^([a-z0-9]([a-z0-9-]*[a-z0-9])?([.][a-z0-9]([a-z0-9-]*[a-z0-9])?)*/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$
                     effect:
                       description: NoSchedule also keeps off any driver installer that does not tolerate it.
                       type: string
@@ -72,8 +73,52 @@ spec:
                       description: The label by which your provider's autoscaler knows a GPU node.
                       type: string
                       default: cluster-api/accelerator
-                      maxLength: 317
+                      maxLength: 253
                       pattern: *key
+                rollout:
+                  description: How a change of a pool's driver is carried through its nodes.
+                  type: object
+                  properties:
+                    maxUnavailable:
+                      description: How many nodes may be held at once; or a percentage of the GPU nodes. 1 by default.
+                      x-kubernetes-int-or-string: true
+                      minimum: 1
+                      pattern: ^(100|[1-9][0-9]?)%$
+                    paused:
+                      description: No further node is drained.
+                      type: boolean
+                    retry:
+                      description: Any new value has a failed rollout tried again.
+                      type: string
+                      maxLength: 63
+                    installTimeout:
+                      description: How long a node's new driver may take, 20m by default.
+                      type: string
+                      pattern: *duration
+                    failureTimeout:
+                      description: How long an installer may keep failing, or a GPU stay missing, 2m by default.
+                      type: string
+                      pattern: *duration
+                    drain: &drain
+                      description: Which pods an upgrade or a disable may evict. As with kubectl drain.
+                      type: object
+                      properties:
+                        force:
+                          description: Also pods without a controller and, once, pods that merely hold a GPU.
+                          type: boolean
+                        deleteEmptyDirData:
+                          description: Also pods that have an emptyDir.
+                          type: boolean
+                        gracePeriodSeconds:
+                          description: For evicted pods to stop, instead of their own.
+                          type: integer
+                          minimum: 0
+                        waitForCompletion:
+                          description: None; wait for GPU pods to end.
+                          type: boolean
+                    drainOnce:
+                      <<: *drain
+                      description: Adds to drain. The controller removes it when the work is done.
                 pools:
                   description: A node is in the first pool that takes it.
                   type: array
@@ -112,6 +157,9 @@ spec:
                         type: object
                         maxProperties: 32
                         additionalProperties: *value
+                        x-kubernetes-validations:
+                          - rule: self.all(key, key.matches('^([a-z0-9]+([.-]+[a-z0-9]+)*/)?[A-Za-z0-9]([\\w.-]{0,61}[A-Za-z0-9])?$'))
+                            message: each key must be a label's name, such as example.com/gpu
                       driver:
                         description: With {}, gpusteward chooses everything. Without it, no driver is installed.
                         type: object
@@ -186,3 +234,51 @@ spec:
                 failing:
                   description: How many have no installer that fits, one that fails, or GPUStartupFailed.
                   type: integer
+                pools:
+                  description: The rollout in each pool that has a driver.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      attempt:
+                        description: Names the try at the present settings, which proven and failure are about.
+                        type: string
+                      outdated:
+                        description: How many nodes run a driver from other settings.
+                        type: integer
+                      proven:
+                        description: A node has been upgraded and verified.
+                        type: boolean
+                      failure:
+                        description: The node that stopped the rollout, and why.
+                        type: string
+                      stable:
+                        description: The last driver settings that reached every node.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      previous:
+                        description: Those before them.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                rollout:
+                  type: object
+                  properties:
+                    phase:
+                      description: Complete, Progressing, Blocked, Paused, Failed, Disabling or Disabled.
+                      type: string
+                    nodes:
+                      description: Up to 100 nodes that are held, cannot begin, or are left out.
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      items:
+                        type: object
+                        properties:
+                          name: {type: string}
+                          purpose: {type: string}
+                          step: {type: string}
+                          message: {type: string}
+                          blocked: {type: boolean}
+                          failure: {type: string}

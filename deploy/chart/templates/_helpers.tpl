@@ -63,3 +63,22 @@ tolerations: {{ toJson $values.tolerations }}
 {{- $gate := omit .Values.gate "admissionPolicy" }}
 {{- toJson (merge (dict "pools" $pools "gate" $gate) (omit .Values.policy "create" "pools")) }}
 {{- end }}
+
+{{- define "gpusteward.onOpenShift" -}}
+{{- if or .Values.platform.openshift (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}true{{ end }}
+{{- end }}
+
+{{/* A container's securityContext. OpenShift picks the user itself. */}}
+{{- define "gpusteward.unprivileged" -}}
+runAsNonRoot: true
+{{- if not (include "gpusteward.onOpenShift" .) }}
+runAsUser: 65532
+runAsGroup: 65532
+{{- end }}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities:
+  drop: [ALL]
+seccompProfile:
+  type: RuntimeDefault
+{{- end }}

@@ -32,7 +32,7 @@ rules:
     resources: [gpunodes, gpupolicies]
     verbs: [get, list, watch]
   - apiGroups: [gpusteward.io]
-    resources: [gpunodes/status, gpupolicies/status]
+    resources: [gpunodes/status, gpupolicies, gpupolicies/status]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

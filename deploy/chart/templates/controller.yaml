@@ -38,15 +38,6 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.name
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            runAsGroup: 65532
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-            seccompProfile:
-              type: RuntimeDefault
+          securityContext: {{- include "gpusteward.unprivileged" . | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           resources: {{- toYaml $controller.resources | nindent 12 }}

@@ -24,8 +24,8 @@ spec:
     matchExpressions:
       - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
 {{- end }}
-{{- if or .Values.platform.openshift (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
-{{- range $account, $scc := dict "agent" "privileged" "driver" "privileged" "controller" "nonroot-v2" }}
+{{- if include "gpusteward.onOpenShift" . }}
+{{- range $account := list "agent" "driver" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -40,7 +40,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: system:openshift:scc:{{ $scc }}
+  name: system:openshift:scc:privileged
 subjects:
   - kind: ServiceAccount
     name: gpusteward-{{ $account }}

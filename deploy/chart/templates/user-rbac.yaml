@@ -22,3 +22,24 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [get]
+---
+# Bind this, with the one above, to whoever should upgrade, disable and restart. They can run anything as root
+# on the GPU nodes, and delete any pod.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: gpusteward-admin
+  labels: {{- include "gpusteward.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [gpusteward.io]
+    resources: [gpupolicies]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, delete]

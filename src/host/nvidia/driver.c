@@ -7,6 +7,9 @@
 #include "host/nvidia/libraries.h"
 #include "model/modules.h"
 
+#define OPERATOR_TOOLKIT "/usr/local/nvidia/toolkit/nvidia-container-runtime"
+#define TOOLKIT_CONFIG_LIMIT 65536
+
 /* The most deliberate first: libraries at "/" may be the remains of an earlier installation. */
 static const char *const usual_roots[] = { DRIVER_CONTAINER_ROOT, GKE_DRIVER_ROOT, "/" };
 
@@ -27,7 +30,7 @@ static const char *const toolkit_paths[] = {
 	"/usr/bin/nvidia-container-runtime",
 	"/usr/bin/nvidia-container-runtime-hook",
 	"/usr/local/bin/nvidia-container-runtime",
-	"/usr/local/nvidia/toolkit/nvidia-container-runtime",
+	OPERATOR_TOOLKIT,
 };
 
 static const char *first_existing(const char *root, const char *const *paths, size_t count)
@@ -95,6 +98,24 @@ static void choose_root(const char *host_root, const char *const *roots, size_t 
 		adopt_root(host_root, first, driver);
 }
 
+/* The host's own toolkit looks for the driver at "/", unless its configuration says otherwise. */
+static bool toolkit_knows_root(const char *host_root, const struct driver *driver)
+{
+	struct path config = path_reach(host_root, "/etc/nvidia-container-runtime/config.toml");
+	CLEANUP(freep) char *text = NULL;
+	char *rest = NULL;
+	struct error ignored;
+
+	if (driver->kind != DRIVER_CONTAINER || path_exists(path_reach(host_root, OPERATOR_TOOLKIT).text))
+		return true;
+	if (file_read(config.text, TOOLKIT_CONFIG_LIMIT, &text, NULL, &ignored) < 0)
+		return false;
+	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+		if (text_after(text_trim(line), "root") && strstr(line, driver->root))
+			return true;
+	return false;
+}
+
 void nvidia_driver_find(const char *host_root, const char *only_root, struct driver *driver)
 {
 	read_modules(host_root, driver);
@@ -107,7 +128,8 @@ void nvidia_driver_find(const char *host_root, const char *only_root, struct dri
 
 	struct path dev = path_under(host_root, driver->dev);
 	driver->has_modeset_node = path_exists(path_under(dev.text, "/nvidia-modeset").text);
-	driver->has_toolkit = first_existing(host_root, toolkit_paths, ARRAY_SIZE(toolkit_paths))[0];
+	driver->has_toolkit = first_existing(host_root, toolkit_paths, ARRAY_SIZE(toolkit_paths))[0] &&
+	                      toolkit_knows_root(host_root, driver);
 	driver->installation = mix_in_file(0, path_under(host_root, driver->nvml).text);
 	/* The major number of nvidia-uvm may change when it is loaded again. */
 	driver->installation =

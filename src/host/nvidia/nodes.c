@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "host/nvidia/procfs.h"
 
-#define CONTROL_MINOR 255
 #define PROC_TEXT_LIMIT 65536
 
 static struct node_policy read_policy(const char *host_root)

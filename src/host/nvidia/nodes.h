@@ -5,6 +5,7 @@
 #include "model/survey.h"
 
 #define NVIDIA_MAJOR 195
+#define CONTROL_MINOR 255
 
 /* Each makes what is missing or wrong, with its link in /dev/char. */
 int nvidia_make_control_node(const char *host_root, const struct driver *driver, struct error *err);

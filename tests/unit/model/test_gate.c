@@ -23,7 +23,7 @@ static void test_it_opens_when_every_gpu_is_settled_and_counted(void **state)
 
 static void test_a_node_whose_gpus_never_come_stays_gated_for_the_autoscaler_to_replace(void **state)
 {
-	assert_int_equal(held((struct census){ true, .present = 1 }, PROSPECT_POSSIBLE, HOUR), GATE_LEAVE);
+	assert_int_equal(held((struct census){ true, .present = 1 }, PROSPECT_LIKELY, HOUR), GATE_LEAVE);
 	assert_int_equal(held((struct census){ 0 }, PROSPECT_LIKELY, HOUR), GATE_LEAVE);
 }
 
@@ -34,10 +34,20 @@ static void test_a_node_that_may_be_sound_is_freed_though_no_agent_reports(void 
 	assert_int_equal(held((struct census){ .allocatable = 1 }, PROSPECT_LIKELY, 10 * MINUTE), GATE_LIFT);
 }
 
+static void test_a_node_that_was_not_bought_for_its_gpu_is_freed_without_it(void **state)
+{
+	struct census census = { true, .present = 1 };
+	struct gate_inputs inputs = { &census, GATE_HELD, true, .age = 10 * MINUTE, .patience = 10 * MINUTE };
+
+	assert_int_equal(gate_decide(&inputs), GATE_LIFT);
+	inputs.has_our_installer = true;
+	assert_int_equal(gate_decide(&inputs), GATE_LEAVE);
+}
+
 static void test_only_a_young_node_that_has_never_started_gets_the_taint(void **state)
 {
 	struct census census = { true, .present = 1 };
-	struct gate_inputs fresh = { &census, .age = GATE_YOUTH - 1 }, inputs = fresh;
+	struct gate_inputs fresh = { &census, .age = GATE_YOUTH - 1, .patience = HOUR }, inputs = fresh;
 
 	assert_int_equal(gate_decide(&fresh), GATE_HOLD);
 	inputs.age = GATE_YOUTH;
@@ -58,6 +68,7 @@ int main(void)
 		cmocka_unit_test(test_it_opens_when_every_gpu_is_settled_and_counted),
 		cmocka_unit_test(test_a_node_whose_gpus_never_come_stays_gated_for_the_autoscaler_to_replace),
 		cmocka_unit_test(test_a_node_that_may_be_sound_is_freed_though_no_agent_reports),
+		cmocka_unit_test(test_a_node_that_was_not_bought_for_its_gpu_is_freed_without_it),
 		cmocka_unit_test(test_only_a_young_node_that_has_never_started_gets_the_taint),
 	};
 

@@ -66,6 +66,7 @@ static void test_a_version_must_fit_every_gpu(void **state)
 	assert_contains(choose("595.91.07", "", T4, P6000).message, "10de:1b30");
 	assert_contains(choose("565.57.01", "", B200, 0).message, "570 or newer");
 	assert_contains(choose("", "", K80, 0).message, "470 or older");
+	assert_null(choose("", "", K80, T4).refusal);
 	assert_string_equal(choose("580", "", T4, 0).refusal, "VersionIncomplete");
 }
 

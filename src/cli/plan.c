@@ -1,0 +1,123 @@
+#include "cli/plan.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/preflight.h"
+#include "kube/census.h"
+#include "kube/daemonset.h"
+#include "kube/node.h"
+#include "kube/object.h"
+#include "kube/policy.h"
+#include "kube/rollout.h"
+#include "kube/spec.h"
+#include "model/provision.h"
+
+struct plan {
+	struct session *session;
+	const json_t *policy, *daemonsets;
+	bool tell;
+	size_t affected, unmanaged, refused, blocked;
+};
+
+/* `what` is what the node is drained for. */
+static void consider_drain(struct plan *plan, const json_t *gpunode, const struct census *census,
+                           const char *what)
+{
+	CLEANUP(json_decrefp) json_t *pods = gpunode_nvidia_pods(gpunode);
+	CLEANUP(json_decrefp) json_t *rules = policy_drain(plan->policy);
+	struct drain_options options = drain_options_from_json(rules);
+	struct target target = { 0 };
+	size_t index;
+	json_t *pod;
+
+	TEXT_COPY(target.label, object_name(gpunode));
+	plan->session->node = object_name(gpunode);
+	plan->affected++;
+	if (census->other_plugin) {
+		session_say(
+			plan->session, &target,
+			"another device plugin serves its GPUs, so they cannot be withdrawn. Let gpusteward take over first.");
+		plan->refused++;
+	} else if (plan->tell) {
+		session_say(plan->session, &target, "would %s.", what);
+		json_array_foreach(pods, index, pod) {
+			if (json_is_true(json_at(rules, "waitForCompletion")))
+				session_say(plan->session, &target, "would wait for pod %s/%s.",
+				            json_text_at(pod, "namespace"), json_text_at(pod, "name"));
+			else
+				plan->blocked +=
+					!preflight_tell_of_pod(plan->session, &target, pod, &options);
+		}
+	}
+	plan->session->node = NULL;
+}
+
+static void consider_node(struct plan *plan, const json_t *node, const json_t *gpunode)
+{
+	const char *assigned = object_label(node, INSTALLER_LABEL);
+	const json_t *driver = json_at(policy_pool_of(plan->policy, node), "driver");
+	time_t unused = 0;
+	struct census census = census_take(node, gpunode, time(NULL), &unused);
+	struct installer_choice choice = node_choose_installer(node, &census, driver);
+	char what[128];
+
+	if (!policy_is_enabled(plan->policy)) {
+		if (assigned || (census.n_devices && !census.other_plugin))
+			consider_drain(plan, gpunode, &census,
+			               assigned ? "lose its GPUs and its driver" : "lose its GPUs");
+		return;
+	}
+	if (!assigned || !driver) {
+		plan->unmanaged += census.n_devices && census.driver_is_up;
+		return;
+	}
+	if (installer_is_made_from(json_find(plan->daemonsets, "metadata.name", assigned), driver,
+	                           choice.kind))
+		return;
+	if (choice.refusal) {
+		session_say(plan->session, NULL, "%s: %s", object_name(node), choice.message);
+		plan->refused++;
+	} else if (census_has_driver_in_service(&census)) {
+		TEXT_FORMAT(what, "go from driver %s to %s", census.module_version,
+		            choice.version[0] ? choice.version : "its installer's choice");
+		consider_drain(plan, gpunode, &census, what);
+	}
+}
+
+static enum exit_status conclude(const struct plan *plan)
+{
+	if (plan->refused)
+		return command_fail(EXIT_FAILED, "nothing was changed, because of the %s above",
+		                    plan->refused == 1 ? "node" : "nodes");
+	if (plan->tell && plan->affected == 0)
+		session_say(plan->session, NULL, "No node would be drained.");
+	if (plan->unmanaged)
+		session_say(
+			plan->session, NULL,
+			"%zu GPU %s a driver that is not ours to change. To work on one, run '%s upgrade hold NODE'.",
+			plan->unmanaged, plan->unmanaged == 1 ? "node has" : "nodes have",
+			plan->session->program);
+	return plan->blocked ? EXIT_FAILED : EXIT_OK;
+}
+
+enum exit_status plan_check(struct session *session, const json_t *policy, bool tell)
+{
+	CLEANUP(json_decrefp) json_t *nodes = session_list(session, NODES_PATH, NULL, node_trim);
+	CLEANUP(json_decrefp)
+	json_t *gpunodes = nodes ? session_list(session, GPUNODES_PATH, NULL, gpunode_trim) : NULL;
+	CLEANUP(json_decrefp)
+	json_t *daemonsets = gpunodes ? session_list(session, DAEMONSETS_PATH, NULL, daemonset_trim) : NULL;
+	CLEANUP(json_decrefp) json_t *by_name = must(json_object());
+	struct plan plan = { session, policy, daemonsets, tell };
+	size_t index;
+	json_t *item;
+
+	if (!daemonsets)
+		return EXIT_FAILED;
+	json_array_foreach(nodes, index, item)
+		json_object_set(by_name, object_name(item), item);
+	json_array_foreach(gpunodes, index, item)
+		if (json_object_get(by_name, object_name(item)))
+			consider_node(&plan, json_object_get(by_name, object_name(item)), item);
+	return conclude(&plan);
+}

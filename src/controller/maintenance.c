@@ -1,0 +1,275 @@
+#include "controller/maintenance.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "controller/drain.h"
+#include "controller/driver.h"
+#include "controller/guard.h"
+#include "controller/installer.h"
+#include "controller/progress.h"
+#include "kube/daemonset.h"
+#include "kube/gpunode.h"
+#include "kube/node.h"
+#include "kube/object.h"
+#include "kube/policy.h"
+#include "kube/rollout.h"
+
+/* Both take a patch of the Node, and its record. */
+static void cordon(json_t *patch, json_t *record, const json_t *node)
+{
+	/* The autoscaler would count a starting node as ready once it is cordoned. */
+	if (json_is_true(json_at(node, "spec.unschedulable")) || node_gate_mark(node) == GATE_HELD)
+		return;
+	json_set_flag(json_ensure(patch, "spec"), "unschedulable", true);
+	json_set_flag(record, "cordoned", true);
+}
+
+static void uncordon(json_t *patch, json_t *record)
+{
+	if (json_object_del(record, "cordoned") == 0)
+		json_object_set_new(json_ensure(patch, "spec"), "unschedulable", json_null());
+}
+
+static void label_with(json_t *patch, const json_t *record, const char *key)
+{
+	patch_label(patch, INSTALLER_LABEL, json_string_value(json_at(record, key)));
+}
+
+static bool commit(struct task *task, json_t *patch, json_t *record)
+{
+	patch_record(patch, MAINTENANCE_ANNOTATION, task_keep(task, record));
+	if (!task_patch_node(task, "", patch))
+		return false;
+	task->record = json_object_size(record) ? record : NULL;
+	task->hold = hold_from_json(task->record);
+	/* The watch will not tell us of our own write. */
+	task->due = 0;
+	return true;
+}
+
+const char *maintenance_hindrance(const struct task *task)
+{
+	const char *plugin = json_text_at(task->gpunode, "status.devicePlugin.state");
+
+	if (!task->census.reported || streq(plugin, plugin_state_name(PLUGIN_STOPPED)))
+		return "has no running gpusteward agent";
+	if (task->census.other_plugin)
+		return "has its GPUs served by another device plugin, so they cannot be withdrawn. Let gpusteward take over first";
+	if (!streq(json_text_at(node_condition(task->node, "Ready"), "status"), "True"))
+		return "is not Ready";
+	return NULL;
+}
+
+static json_t *working_gpus(const json_t *gpunode)
+{
+	json_t *addresses = must(json_array()), *gpu;
+	size_t index;
+
+	json_array_foreach(json_at(gpunode, "status.gpus"), index, gpu)
+		if (gpu_is_in_order(gpu))
+			json_array_append(addresses, json_at(gpu, "address"));
+	return addresses;
+}
+
+/* A hold that takes over from a failed one keeps what that knew of the node as it was. */
+static void begin(struct task *task, enum hold_purpose purpose)
+{
+	static const char *const inherited[] = { "gpus", "from", "cordoned" };
+	CLEANUP(json_decrefp) json_t *daemonset = purpose == HOLD_FOR_UPGRADE ? driver_target(task) : NULL;
+	const char *assigned = object_label(task->node, INSTALLER_LABEL);
+
+	if (purpose == HOLD_FOR_UPGRADE && !daemonset)
+		return;
+
+	json_t *patch = must(json_object()),
+	       *record = json_pick(task->record, inherited, ARRAY_SIZE(inherited));
+	hold_into_json(record, &(struct hold){ purpose, HOLD_DRAIN, .since = task->now });
+	json_set_text(record, "token", token_new().text);
+	if (!task->record) {
+		json_object_set_new(record, "gpus", working_gpus(task->gpunode));
+		json_set_text(record, "from", assigned ? assigned : "");
+	}
+	if (daemonset) {
+		json_set_text(record, "to", object_name(daemonset));
+		json_set_text(record, "attempt", pool_attempt(task->policy, task->pool).text);
+	}
+	if (purpose == HOLD_FOR_DISABLE)
+		uncordon(patch, record);
+	else
+		cordon(patch, record, task->node);
+	if (guard_is_needed(task->node, purpose))
+		guard_patch_raise(patch, task->node);
+	commit(task, patch, record);
+}
+
+static void consider_beginning(struct task *task)
+{
+	bool has_ours = object_label(task->node, INSTALLER_LABEL);
+	bool serves_gpus = task->census.n_devices && !task->census.other_plugin;
+
+	if (!policy_is_enabled(task->policy)) {
+		if (has_ours || serves_gpus)
+			begin(task, HOLD_FOR_DISABLE);
+	} else if (json_at(task->gpunode, "spec.driver.hold")) {
+		if (!maintenance_hindrance(task))
+			begin(task, HOLD_FOR_OPERATOR);
+	} else if (task->may_upgrade && !maintenance_hindrance(task)) {
+		begin(task, HOLD_FOR_UPGRADE);
+	}
+}
+
+static bool is_wanted(const struct task *task)
+{
+	if (task->hold.purpose == HOLD_FOR_DISABLE)
+		return !policy_is_enabled(task->policy);
+	if (task->hold.purpose == HOLD_FOR_OPERATOR)
+		return !task->gpunode || json_at(task->gpunode, "spec.driver.hold");
+	return policy_is_enabled(task->policy) && task_holds_for_attempt(task) &&
+	       !rollout_is_stopped(task->policy);
+}
+
+static bool must_unload(const struct task *task)
+{
+	/* For the operator, we unload only what the agent can load again. */
+	if (task->hold.purpose == HOLD_FOR_OPERATOR)
+		return streq(task->census.library_root, "/") && !object_label(task->node, INSTALLER_LABEL);
+	return task->hold.purpose == HOLD_FOR_UPGRADE || object_label(task->node, INSTALLER_LABEL);
+}
+
+static struct hold_inputs gather(struct task *task, const json_t *installer, const struct finding *finding)
+{
+	struct rollout_settings settings = policy_rollout(task->policy);
+	struct rollout_pool progress = pool_progress(task->policy, task->pool);
+	const struct census *census = &task->census;
+	const json_t *answer = task_answer(task);
+
+	return (struct hold_inputs){
+		.is_wanted = is_wanted(task),
+		.is_abandoned = streq(json_text_or(task->gpunode, "spec.driver.abandon", "-"),
+		                      json_text_at(task->record, "token")),
+		.must_unload = must_unload(task),
+		.agent_is_done = json_is_true(json_at(answer, "done")),
+		.verification = finding->verification,
+		.gpus_are_back = (answer || !census->reported) && census->starting == 0 &&
+		                 census->allocatable >= (int64_t)census->ready &&
+		                 !streq(json_text_at(installer, "state"), "Installing"),
+		.outcome_is_recorded = !task_holds_for_attempt(task) || progress.failed ||
+		                       (progress.proven && task->hold.outcome == OUTCOME_VERIFIED),
+		.now = task->now,
+		.install_timeout = settings.install_timeout,
+		.trouble_patience = settings.trouble_patience,
+	};
+}
+
+/* Only here does a node with a loaded driver lose its installer. */
+static void follow_with_label(json_t *patch, const json_t *record, const struct hold *before,
+                              const struct hold *after)
+{
+	if (after->purpose == HOLD_FOR_OPERATOR)
+		return;
+	if (after->step == HOLD_UNLOAD)
+		patch_label(patch, INSTALLER_LABEL, NULL);
+	else if (after->step == HOLD_INSTALL)
+		label_with(patch, record, after->outcome == OUTCOME_FAILED ? "from" : "to");
+	else if (before->step == HOLD_UNLOAD && after->step == HOLD_RESTORE)
+		label_with(patch, record, "from");
+}
+
+static void advance(struct task *task, const json_t *installer, const struct finding *finding)
+{
+	struct hold_inputs inputs = gather(task, installer, finding);
+	struct hold before = task->hold, after = hold_advance(before, &inputs);
+	json_t *patch = must(json_object()), *record = must(json_deep_copy(task->record));
+
+	task_return_at(task, hold_deadline(&after, &inputs));
+	hold_into_json(record, &after);
+	/* Whoever cordons it from now on does so on their own account. */
+	if (!json_is_true(json_at(task->node, "spec.unschedulable")))
+		json_object_del(record, "cordoned");
+	if (after.outcome == OUTCOME_FAILED && before.outcome != OUTCOME_FAILED)
+		json_set_text(record, "failure",
+		              inputs.is_abandoned ? "The operator ended the hold." : finding->message);
+	if (after.step != before.step) {
+		json_set_text(record, "token", token_new().text);
+		follow_with_label(patch, record, &before, &after);
+	}
+	if (after.step == HOLD_NONE) {
+		uncordon(patch, record);
+		json_object_clear(record);
+	}
+
+	if (!json_equal(record, task->record)) {
+		commit(task, patch, record);
+	} else {
+		json_decref(patch);
+		json_decref(record);
+	}
+}
+
+/* Before any pod is evicted for it, the API server must have accepted the new installer. */
+static bool target_exists(struct task *task, struct finding *finding)
+{
+	if (task->hold.purpose != HOLD_FOR_UPGRADE || installer_find(task, json_text_at(task->record, "to")))
+		return true;
+
+	CLEANUP(json_decrefp) json_t *daemonset = driver_target(task);
+	struct installer_report report = {
+		.message = "The new installer's DaemonSet is gone. Pause and resume the rollout."
+	};
+	if (streq(object_name(daemonset), json_text_at(task->record, "to")) &&
+	    installer_create(task, daemonset, &report))
+		return true;
+	TEXT_COPY(finding->message, report.message);
+	return false;
+}
+
+static void drain(struct task *task, struct finding *finding)
+{
+	CLEANUP(json_decrefp)
+	json_t *rules = task->hold.purpose == HOLD_FOR_OPERATOR
+	                        ? json_incref(json_at(task->gpunode, "spec.driver.hold"))
+	                        : policy_drain(task->policy);
+
+	if (is_wanted(task))
+		drain_for_hold(task, rules);
+	progress_of_drain(task, rules, maintenance_hindrance(task), finding);
+}
+
+const json_t *maintain_node(struct task *task, const json_t *installer)
+{
+	struct finding finding = { VERIFY_PENDING };
+	enum hold_step step = task->hold.step;
+
+	if (step == HOLD_NONE || step == HOLD_FAILED)
+		consider_beginning(task);
+	if (task->hold.step == HOLD_DRAIN) {
+		if (!target_exists(task, &finding) && is_wanted(task) &&
+		    json_is_true(json_at(task_answer(task), "done")))
+			return progress_publish(task, &finding);
+		if (!finding.message[0])
+			drain(task, &finding);
+	} else {
+		progress_observe(task, installer, &finding);
+	}
+
+	step = task->hold.step;
+	if (step != HOLD_NONE)
+		advance(task, installer, &finding);
+	/* The next pass follows at once, and has something to say. */
+	if (task->hold.step != step && task->hold.step != HOLD_NONE)
+		return json_at(task->gpunode, "status.maintenance");
+	return progress_publish(task, &finding);
+}
+
+void maintenance_patch_undo(json_t *patch, const json_t *node)
+{
+	CLEANUP(json_decrefp) json_t *record = object_record(node, MAINTENANCE_ANNOTATION);
+	struct hold hold = hold_from_json(record);
+
+	if (!record)
+		return;
+	if (hold.step == HOLD_UNLOAD || hold.step == HOLD_INSTALL)
+		label_with(patch, record, "from");
+	uncordon(patch, record);
+	patch_annotation(patch, MAINTENANCE_ANNOTATION, NULL);
+}

@@ -1,0 +1,219 @@
+#include "controller/rollout.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "controller/maintenance.h"
+#include "kube/daemonset.h"
+#include "kube/labels.h"
+#include "kube/node.h"
+#include "kube/object.h"
+#include "kube/policy.h"
+#include "kube/rollout.h"
+
+#define MOST_LISTED_NODES 100 /* the status must stay small, and each GPUNode has the same */
+
+struct view {
+	const json_t *policy;
+	json_t *notes;
+	struct rollout rollout;
+	struct rollout_node *nodes; /* in the order of `notes` */
+	const char **names;
+};
+
+static bool bears_our_marks(const struct task *task)
+{
+	static const char *const records[] = { AGENT_LABELS, POLICY_LABELS, GATE_LABELS };
+
+	FOR_EACH(record, records, ARRAY_SIZE(records))
+		if (object_annotation(task->node, *record))
+			return true;
+	return node_gate_mark(task->node) == GATE_HELD || object_label(task->node, INSTALLER_LABEL);
+}
+
+void rollout_note(json_t *note, const struct task *task, const json_t *installer, const json_t *maintenance)
+{
+	bool is_outdated = streq(json_text_at(installer, "state"), "Outdated");
+	bool is_left_out =
+		streq(json_text_at(installer, "state"), "Unsupported") && json_at(installer, "daemonSet");
+	const char *hindrance = maintenance_hindrance(task);
+	CLEANUP(json_decrefp) json_t *pods = gpunode_nvidia_pods(task->gpunode);
+
+	json_set_flag(note, "marked", !policy_is_enabled(task->policy) && bears_our_marks(task));
+	json_set_text(note, "leftOut", is_left_out ? json_text_at(installer, "message") : "");
+	if (!is_outdated && !task->record)
+		return;
+
+	json_set_text(note, "pool", json_text_at(task->pool, "name"));
+	json_set_flag(note, "outdated", is_outdated);
+	json_set_text(note, "hindrance", hindrance ? hindrance : "");
+	json_object_set_new(note, "pods", json_integer((json_int_t)json_array_size(pods)));
+	json_set_flag(note, "ofAttempt", task_holds_for_attempt(task));
+	json_object_set(note, "record", (json_t *)task->record);
+	json_object_set(note, "maintenance", (json_t *)maintenance);
+}
+
+static struct rollout_pool *pool_named(const struct view *view, const char *name)
+{
+	size_t index;
+	json_t *pool;
+
+	json_array_foreach(json_at(view->policy, "spec.pools"), index, pool)
+		if (json_at(pool, "driver") && streq(json_text_at(pool, "name"), name))
+			return &view->rollout.pools[index];
+	return NULL;
+}
+
+static void view_open(struct view *view, json_int_t gpu_nodes)
+{
+	struct rollout_settings settings = policy_rollout(view->policy);
+	const json_t *pools = json_at(view->policy, "spec.pools");
+	struct rollout *rollout = &view->rollout;
+	const char *name;
+	json_t *item;
+	size_t index;
+
+	view->nodes = xcalloc(json_object_size(view->notes) + 1, sizeof(*view->nodes));
+	view->names = xcalloc(json_object_size(view->notes) + 1, sizeof(*view->names));
+	*rollout = (struct rollout){
+		.pools = xcalloc(json_array_size(pools) + 1, sizeof(*rollout->pools)),
+		.n_pools = json_array_size(pools),
+		.nodes = view->nodes,
+		.max_unavailable = rollout_limit(settings.max_unavailable, settings.max_is_percentage,
+		                                 (size_t)gpu_nodes),
+		.paused = settings.paused || !policy_is_enabled(view->policy),
+	};
+	json_array_foreach(pools, index, item)
+		rollout->pools[index] = pool_progress(view->policy, item);
+	json_object_foreach(view->notes, name, item) {
+		view->names[rollout->n_nodes] = name;
+		view->nodes[rollout->n_nodes++] = (struct rollout_node){
+			.pool = pool_named(view, json_text_at(item, "pool")),
+			.is_outdated = json_at(item, "outdated"),
+			.can_be_drained = !json_at(item, "hindrance"),
+			.gpu_pods = (size_t)json_integer_value(json_at(item, "pods")),
+			.hold = hold_from_json(json_at(item, "record")),
+			.hold_is_of_attempt = json_at(item, "ofAttempt"),
+		};
+	}
+	rollout_observe(rollout);
+}
+
+static json_t *note_of(const struct view *view, const struct rollout_node *node)
+{
+	return json_object_get(view->notes, view->names[node - view->nodes]);
+}
+
+static json_t *failure_of(const struct view *view, const json_t *pool, const struct rollout_pool *progress)
+{
+	if (pool_progress(view->policy, pool).failed)
+		return json_incref(json_at(pool_status(view->policy, pool), "failure"));
+	FOR_EACH(node, view->nodes, view->rollout.n_nodes)
+		if (node->pool == progress && node->hold_is_of_attempt &&
+		    node->hold.outcome == OUTCOME_FAILED)
+			return json_sprintf("%s: %s", view->names[node - view->nodes],
+			                    json_text_at(note_of(view, node), "record.failure"));
+	return NULL;
+}
+
+static json_t *pool_to_json(const struct view *view, const json_t *pool, const struct rollout_pool *progress)
+{
+	const json_t *before = pool_status(view->policy, pool);
+	json_t *stable = json_at(before, "stable"), *previous = json_at(before, "previous");
+	json_t *driver = json_at(pool, "driver");
+
+	if (rollout_is_complete(progress)) {
+		previous = stable && !drivers_are_alike(driver, stable) ? stable : previous;
+		stable = driver;
+	}
+	json_t *entry = must(json_pack(
+		"{ss ss sI so* sO* sO*}", "name", json_text_at(pool, "name"), "attempt",
+		pool_attempt(view->policy, pool).text, "outdated", (json_int_t)progress->outdated, "failure",
+		failure_of(view, pool, progress), "stable", stable, "previous", previous));
+	json_set_flag(entry, "proven", progress->proven);
+	return entry;
+}
+
+static json_t *node_to_json(const char *name, const json_t *note)
+{
+	static const char *const copied[] = { "purpose", "step", "message", "blocked", "failure" };
+	json_t *entry;
+
+	if (json_at(note, "record"))
+		entry = json_pick(json_at(note, json_at(note, "maintenance") ? "maintenance" : "record"),
+		                  copied, ARRAY_SIZE(copied));
+	else if (json_at(note, "hindrance"))
+		entry = json_pack("{ss sb so}", "step", "Waiting", "blocked", true, "message",
+		                  json_sprintf("The node %s.", json_text_at(note, "hindrance")));
+	else if (json_at(note, "leftOut"))
+		entry = json_pack("{ss sO}", "step", "Skipped", "message", json_at(note, "leftOut"));
+	else if (json_at(note, "marked"))
+		entry = json_pack("{ss ss}", "step", "Waiting", "message",
+		                  "Its labels are being removed. If this lasts, check the node's agent.");
+	else
+		return NULL;
+	json_set_text(entry, "name", name);
+	return entry;
+}
+
+static json_t *list_nodes(const struct view *view)
+{
+	json_t *list = must(json_array());
+
+	FOR_EACH(node, view->nodes, view->rollout.n_nodes) {
+		const json_t *note = note_of(view, node);
+		bool is_at_rest = node->hold.step == HOLD_OFF && !json_at(note, "marked");
+
+		if (!is_at_rest && json_array_size(list) < MOST_LISTED_NODES)
+			json_array_append_new(list, node_to_json(view->names[node - view->nodes], note));
+	}
+	return list;
+}
+
+static const char *phase_of(const struct view *view, bool has_installers, bool has_next)
+{
+	bool failed = false, outdated = false, moving = has_next, remains = has_installers;
+
+	FOR_EACH(pool, view->rollout.pools, view->rollout.n_pools) {
+		failed |= pool->failed;
+		outdated |= pool->outdated > 0;
+	}
+	FOR_EACH(node, view->nodes, view->rollout.n_nodes) {
+		enum hold_step step = node->hold.step;
+
+		moving |= step != HOLD_NONE && step != HOLD_FAILED && node->hold.purpose != HOLD_FOR_OPERATOR;
+		outdated |= step == HOLD_FAILED && node->hold.purpose == HOLD_FOR_UPGRADE;
+		remains |= json_at(note_of(view, node), "marked") ||
+		           (step != HOLD_NONE && step != HOLD_OFF && node->hold.purpose != HOLD_FOR_OPERATOR);
+	}
+
+	if (!policy_is_enabled(view->policy))
+		return remains ? ROLLOUT_DISABLING : ROLLOUT_DISABLED;
+	if (moving)
+		return ROLLOUT_PROGRESSING;
+	if (failed || !outdated)
+		return failed ? ROLLOUT_FAILED : ROLLOUT_COMPLETE;
+	return view->rollout.paused ? ROLLOUT_PAUSED : ROLLOUT_BLOCKED;
+}
+
+const char *rollout_tend(json_t *notes, const json_t *policy, bool has_installers, json_t *status)
+{
+	struct view view = { policy, notes };
+	json_t *pools = must(json_array()), *pool;
+	size_t index;
+
+	view_open(&view, json_integer_value(json_at(status, "gpuNodes")));
+	const struct rollout_node *next = rollout_pick(&view.rollout);
+	const char *name = next ? view.names[next - view.nodes] : NULL;
+
+	json_array_foreach(json_at(policy, "spec.pools"), index, pool)
+		if (json_at(pool, "driver"))
+			json_array_append_new(pools, pool_to_json(&view, pool, &view.rollout.pools[index]));
+	json_object_set_new(status, "pools", pools);
+	json_object_set_new(status, "rollout",
+	                    json_pack("{ss so}", "phase", phase_of(&view, has_installers, next), "nodes",
+	                              list_nodes(&view)));
+	free(view.rollout.pools);
+	free(view.nodes);
+	free(view.names);
+	return name;
+}

@@ -1,0 +1,42 @@
+/* What the GPUPolicy says of upgrades: the limits in its spec, and each pool's progress in its status. */
+#pragma once
+
+#include "base/json.h"
+#include "kube/maintenance.h"
+#include "model/rollout.h"
+
+/* The values of status.rollout.phase. */
+#define ROLLOUT_COMPLETE "Complete"
+#define ROLLOUT_PROGRESSING "Progressing"
+#define ROLLOUT_BLOCKED "Blocked"
+#define ROLLOUT_PAUSED "Paused"
+#define ROLLOUT_FAILED "Failed"
+#define ROLLOUT_DISABLING "Disabling"
+#define ROLLOUT_DISABLED "Disabled"
+
+struct rollout_settings {
+	bool paused;
+	size_t max_unavailable;
+	bool max_is_percentage;
+	time_t install_timeout, trouble_patience;
+};
+
+struct rollout_settings policy_rollout(const json_t *policy);
+
+/* How to drain: the policy's standing rules, with what the last command added. The caller owns it. */
+json_t *policy_drain(const json_t *policy);
+
+/* Names one try at the pool's present settings. It is "" for a pool with no driver. */
+struct token pool_attempt(const json_t *policy, const json_t *pool);
+
+/* The pool's entry in the status; borrowed, or NULL. */
+json_t *pool_status(const json_t *policy, const json_t *pool);
+
+/* Without the counts. */
+struct rollout_pool pool_progress(const json_t *policy, const json_t *pool);
+
+/* Whether it is paused, or has failed in any pool. */
+bool rollout_is_stopped(const json_t *policy);
+
+/* The driver settings for a node of the pool that has no driver loaded. Borrowed. */
+const json_t *pool_newcomers_driver(const json_t *policy, const json_t *pool);

@@ -1,0 +1,83 @@
+#include "model/rollout.h"
+
+#include "base/macro.h"
+
+void rollout_observe(const struct rollout *rollout)
+{
+	FOR_EACH(node, rollout->nodes, rollout->n_nodes) {
+		struct rollout_pool *pool = node->pool;
+
+		if (!pool)
+			continue;
+		pool->outdated += node->is_outdated;
+		if (node->hold.step == HOLD_NONE || node->hold.purpose != HOLD_FOR_UPGRADE)
+			continue;
+		pool->under_way++;
+		pool->proven |= node->hold_is_of_attempt && node->hold.outcome == OUTCOME_VERIFIED;
+		pool->failed |= node->hold_is_of_attempt && node->hold.outcome == OUTCOME_FAILED;
+	}
+}
+
+/* A node that an earlier attempt left without a driver has nothing to lose by the next. */
+static bool awaits_rescue(const struct rollout_node *node)
+{
+	return node->hold.step == HOLD_FAILED && node->hold.purpose == HOLD_FOR_UPGRADE &&
+	       !node->hold_is_of_attempt;
+}
+
+static bool has_canary(const struct rollout *rollout, const struct rollout_pool *pool)
+{
+	FOR_EACH(node, rollout->nodes, rollout->n_nodes)
+		if (node->pool == pool && node->hold.step != HOLD_NONE && node->hold_is_of_attempt)
+			return true;
+	return false;
+}
+
+static const struct rollout_node *pick_in(const struct rollout *rollout, const struct rollout_pool *pool,
+                                          bool has_room)
+{
+	const struct rollout_node *best = NULL;
+
+	if (!pool->proven && has_canary(rollout, pool))
+		return NULL;
+	FOR_EACH(node, rollout->nodes, rollout->n_nodes) {
+		if (node->pool != pool || !node->can_be_drained)
+			continue;
+		if (awaits_rescue(node))
+			return node;
+		if (has_room && node->is_outdated && node->hold.step == HOLD_NONE &&
+		    (!best || node->gpu_pods < best->gpu_pods))
+			best = node;
+	}
+	return best;
+}
+
+const struct rollout_node *rollout_pick(const struct rollout *rollout)
+{
+	const struct rollout_node *picked = NULL;
+	bool is_stopped = rollout->paused;
+	size_t held = 0;
+
+	FOR_EACH(pool, rollout->pools, rollout->n_pools)
+		is_stopped |= pool->failed;
+	FOR_EACH(node, rollout->nodes, rollout->n_nodes)
+		held += node->hold.step != HOLD_NONE;
+	FOR_EACH(pool, rollout->pools, is_stopped ? 0 : rollout->n_pools)
+		picked = picked ? picked : pick_in(rollout, pool, held < rollout->max_unavailable);
+	return picked;
+}
+
+bool rollout_is_complete(const struct rollout_pool *pool)
+{
+	return !pool->failed && pool->outdated == 0 && pool->under_way == 0;
+}
+
+bool rollout_serves_newcomers(const struct rollout_pool *pool, bool is_stopped)
+{
+	return pool->proven && !is_stopped;
+}
+
+size_t rollout_limit(size_t number, bool is_percentage, size_t gpu_nodes)
+{
+	return MAX(is_percentage ? number * gpu_nodes / 100 : number, 1);
+}
