@@ -11,6 +11,7 @@ import usage
 from detach import DESCRIPTORS, detach_idle, scan_busy_host
 from gate import create_to_taint, driver_to_lift
 from hotplug import GPUS, plug_and_restart, plug_and_run
+from upgrade import VERSIONS, add_managed_node, overhead
 
 from gpulab import Cluster, Node, wait_for
 from gpulab.support import Process
@@ -106,6 +107,16 @@ def measure_gate(report: Report, arguments: argparse.Namespace) -> None:
             report.add(name, spread(delays), "at most 300", statistics.median(delays) <= 0.3)
 
 
+def measure_upgrade(report: Report, arguments: argparse.Namespace) -> None:
+    with Cluster() as cluster:
+        install(cluster, f"driver.version={VERSIONS[0]}", "driver.registry=lab")
+        node = add_managed_node(cluster)
+
+        print("Upgrading...", flush=True)
+        delays = [overhead(cluster, node, VERSIONS[run % 2]) for run in range(1, 11)]
+        report.add("an upgrade's overhead per node", spread(delays), "at most 2000", max(delays) <= 2)
+
+
 def measure_idle(report: Report, agent: int, others: dict[str, int], seconds: float) -> None:
     def readings() -> list[float]:
         return [
@@ -197,7 +208,7 @@ def measure_agent(report: Report, arguments: argparse.Namespace) -> None:
 
 
 def main() -> int:
-    parts = {"agent": measure_agent, "gate": measure_gate}
+    parts = {"agent": measure_agent, "gate": measure_gate, "upgrade": measure_upgrade}
     arguments = parse_arguments(list(parts))
     report = Report()
     for name in arguments.only or parts:

@@ -88,7 +88,7 @@ static const json_t *find_gpu_pod(const json_t *pods)
 	json_t *pod;
 
 	json_array_foreach(pods, index, pod)
-		if (pod_asks_for_gpu(pod))
+		if (pod_asks_for_gpu(pod) && !pod_has_ended(pod))
 			return pod;
 	return NULL;
 }

@@ -62,10 +62,11 @@ static bool set_guard(struct task *task, bool up)
 	json_t *patch = must(json_object());
 
 	(up ? guard_patch_raise : guard_patch_lower)(patch, task->node);
-	if (json_object_size(patch))
+	bool changes = json_object_size(patch), is_set = task_patch_node(task, "", patch);
+	if (changes && is_set)
 		log_info("%s: %s", task->name,
 		         up ? "protected from scale-down while a GPU is away" : "may be scaled down again");
-	return task_patch_node(task, "", patch);
+	return is_set;
 }
 
 void guard_node(struct task *task)

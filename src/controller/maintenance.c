@@ -148,7 +148,7 @@ static struct hold_inputs gather(struct task *task, const json_t *installer, con
 		.is_abandoned = streq(json_text_or(task->gpunode, "spec.driver.abandon", "-"),
 		                      json_text_at(task->record, "token")),
 		.must_unload = must_unload(task),
-		.agent_is_done = json_is_true(json_at(answer, "done")),
+		.agent_is_done = json_is_true(json_at(answer, "done")) && !finding->awaits_deletion,
 		.verification = finding->verification,
 		.gpus_are_back = (answer || !census->reported) && census->starting == 0 &&
 		                 census->allocatable >= (int64_t)census->ready &&
@@ -251,6 +251,9 @@ const json_t *maintain_node(struct task *task, const json_t *installer)
 	} else {
 		progress_observe(task, installer, &finding);
 	}
+
+	if (task->hold.purpose == HOLD_FOR_DISABLE && json_is_true(json_at(task_answer(task), "done")))
+		progress_of_deletion(task, &finding);
 
 	step = task->hold.step;
 	if (step != HOLD_NONE)

@@ -7,6 +7,7 @@
 #include "kube/daemonset.h"
 #include "kube/gpunode.h"
 #include "kube/object.h"
+#include "kube/stack.h"
 
 PRINTF(3) static void say(struct finding *finding, bool is_blocked, const char *format, ...)
 {
@@ -38,6 +39,24 @@ void progress_of_drain(const struct task *task, const json_t *rules, const char 
 		    json_array_size(pods) > 1 ? " and others" : "");
 	else
 		say(finding, false, "Withdrawing the GPUs, and checking that nothing holds them.");
+}
+
+void progress_of_deletion(struct task *task, struct finding *finding)
+{
+	const json_t *pods = task_pods(task, task->hold.since);
+	size_t index;
+	json_t *pod;
+
+	finding->awaits_deletion = !pods;
+	json_array_foreach(pods, index, pod) {
+		if (!json_at(pod, "metadata.deletionTimestamp") ||
+		    !(pod_asks_for_gpu(pod) || is_our_installer(pod)))
+			continue;
+		finding->awaits_deletion = true;
+		say(finding, false,
+		    "Waiting for pod %s/%s to go. If it stays Terminating, check its finalizers.",
+		    json_text_at(pod, "metadata.namespace"), object_name(pod));
+	}
 }
 
 /* A precompiled image is named by its branch. */
@@ -72,7 +91,7 @@ static void verify(struct task *task, const json_t *installer, struct finding *f
 	bool is_probing = streq(json_text_at(missing, "reason"), REASON_PROBING);
 
 	if (!task_answer(task)) {
-		say(finding, false, "Waiting for the node's agent.");
+		say(finding, false, "Bringing the driver up.");
 	} else if (!census->driver_is_up && json_at(installer, "daemonSet") && census->n_devices) {
 		bool fails = streq(json_text_at(installer, "state"), "Failing");
 

@@ -5,6 +5,7 @@
 
 struct finding {
 	enum verification verification;
+	bool awaits_deletion;
 	bool is_blocked; /* it will not get on without somebody */
 	char message[MESSAGE_SIZE + 256];
 };
@@ -12,6 +13,9 @@ struct finding {
 /* `hindrance` is from maintenance_hindrance. */
 void progress_of_drain(const struct task *task, const json_t *rules, const char *hindrance,
                        struct finding *finding);
+
+/* The agent is done with a pod once it has ended, but `disable` promises that none is left Terminating. */
+void progress_of_deletion(struct task *task, struct finding *finding);
 
 /* For every other step. */
 void progress_observe(struct task *task, const json_t *installer, struct finding *finding);

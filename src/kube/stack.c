@@ -53,6 +53,6 @@ static bool any_asks_for_gpu(const json_t *containers)
 
 bool pod_asks_for_gpu(const json_t *pod)
 {
-	return !pod_has_ended(pod) && (any_asks_for_gpu(json_at(pod, "spec.containers")) ||
-	                               any_asks_for_gpu(json_at(pod, "spec.initContainers")));
+	return any_asks_for_gpu(json_at(pod, "spec.containers")) ||
+	       any_asks_for_gpu(json_at(pod, "spec.initContainers"));
 }

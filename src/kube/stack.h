@@ -18,5 +18,5 @@ enum stack_role pod_stack_role(const json_t *pod);
 
 const char *pod_daemonset_uid(const json_t *pod); /* or "" */
 
-/* Whether it has not ended, and any of its containers asks for one of NVIDIA's resources. */
+/* Whether any of its containers asks for one of NVIDIA's resources. */
 bool pod_asks_for_gpu(const json_t *pod);
