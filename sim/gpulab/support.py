@@ -26,14 +26,19 @@ def scaled(seconds: float) -> float:
 
 
 def wait_for(
-    description: str, predicate: Callable[[], T | None], timeout: float = 30, interval: float = 0.02
+    description: str, predicate: Callable[[], T | None], timeout: float = 30, interval: float | None = None
 ) -> T:
-    """Polls until `predicate` returns something true, and returns that."""
-    deadline = time.monotonic() + scaled(timeout)
+    """Polls until `predicate` returns something true, and returns that.
+
+    Without an `interval` it gradually slows down. Give one to time something, or to catch a brief state.
+    """
+    started = time.monotonic()
     while not (result := predicate()):
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - started
+        if waited > scaled(timeout):
             raise TimeoutError(f"waited {scaled(timeout):g} s for {description}")
-        time.sleep(interval)
+        # Answering a steady poll costs the API server more than all its other work.
+        time.sleep(min(0.02 + waited / 8, 0.2) if interval is None else interval)
     return result
 
 
