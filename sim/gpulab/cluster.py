@@ -1,5 +1,6 @@
 """The control plane, and the nodes that join it."""
 
+import itertools
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from pathlib import Path
 from fakegpu.paths import LAB
 from gpulab import images, network
 from gpulab.api import Api
+from gpulab.image_store import ImageStore, await_runtime
 from gpulab.node import Node
 from gpulab.node_config import Registration
 from gpulab.pki import Authority
@@ -39,6 +41,8 @@ _ETCD_FLAGS = {
     # 3 s of patience, a watch on a quiet resource fails with "Too large resource version".
     "experimental-watch-progress-notify-interval": "1s",
 }
+# With so little to do, they would spend much of their time collecting garbage and waking idle threads.
+_GO_SETTINGS = {"GOGC": "300", "GOMAXPROCS": "1"}
 # By minor release. Earlier ones lack MutatingAdmissionPolicy, and later ones serve it unasked.
 _MUTATING_POLICY_VERSIONS = {32: "v1alpha1", 33: "v1alpha1", 34: "v1beta1", 35: "v1beta1"}
 _AUDIT_POLICY = {
@@ -60,6 +64,7 @@ class Cluster:
         self.audit_log = self.logs / "audit.log"
         self.nodes: dict[str, Node] = {}
         self._daemons: dict[str, Process] = {}
+        self._image_numbers = itertools.count()
 
     def __enter__(self) -> "Cluster":
         if _STATE.exists():
@@ -90,9 +95,9 @@ class Cluster:
 
     def add_image(self, archive: Path) -> None:
         """Imports an image tar on every node, present and future."""
-        copy = _STATE / f"image-{len(self._images)}.tar"
+        copy = _STATE / f"image-{next(self._image_numbers)}.tar"
         shutil.copyfile(archive, copy)
-        self._images.append(copy)
+        self._images.add(copy)
         for node in self.nodes.values():
             node.import_images([copy])
 
@@ -117,7 +122,9 @@ class Cluster:
         node = self.nodes[name] = Node(name, shared, port, self.api, lambda: self.nodes.pop(name))
         with ExitStack() as on_failure:
             on_failure.callback(node.destroy)
-            node.provision(self.authority, self._images, registration, os_image, network)
+            self._images.copy_to(node)
+            node.provision(self.authority, [], registration, os_image, network)
+            await_runtime(node)
             if start_kubelet:
                 node.start_kubelet()
             on_failure.pop_all()
@@ -150,7 +157,9 @@ class Cluster:
         self._serving = self.authority.issue("kube-apiserver", addresses=addresses)
         self._service_account_key = self.authority.new_key("service-accounts")
         (_STATE / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
-        self._images = images.build(_STATE)
+        self._images = ImageStore(_STATE / "images")
+        for archive in images.build(_STATE):
+            self._images.add(archive)
         self.start_api_server()
         for needed_by_pods in ("serviceaccounts/default", "configmaps/kube-root-ca.crt"):
             self._wait_for_object(f"/api/v1/namespaces/default/{needed_by_pods}")
@@ -208,7 +217,7 @@ class Cluster:
         with open(self.logs / f"{program}.log", "ab") as log:
             self._daemons[program] = subprocess.Popen(
                 [program, *(f"--{name}={value}" for name, value in flags.items())],
-                env={"PATH": os.environ["PATH"], "ETCD_UNSUPPORTED_ARCH": architecture()},
+                env={"PATH": os.environ["PATH"], "ETCD_UNSUPPORTED_ARCH": architecture(), **_GO_SETTINGS},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
