@@ -204,6 +204,8 @@ def test_a_daemonsets_pod_is_never_evicted(host, controller, request):
 def test_a_gpunode_cannot_get_another_nodes_pod_evicted(host, controller):
     victim = host.pod("victim", gpus=0).await_running()
     api, path = host.cluster.api, f"{GPUNODES}/forged"
+    # The controller ignores a GPUNode that has no Node.
+    api.create("/api/v1/nodes", {"metadata": {"name": "forged"}})
     api.create(
         GPUNODES, {"apiVersion": "gpusteward.io/v1alpha1", "kind": "GPUNode", "metadata": {"name": "forged"}}
     )
@@ -217,6 +219,7 @@ def test_a_gpunode_cannot_get_another_nodes_pod_evicted(host, controller):
     wait_for("the controller to deal with it", lambda: not api.get(path)["status"]["drains"])
     assert not victim.is_evicted()
     api.delete(path)
+    api.delete("/api/v1/nodes/forged")
 
 
 def test_a_lost_gpus_pod_is_told_and_then_evicted_and_no_pod_is_rejected(host, controller):
