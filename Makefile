@@ -9,7 +9,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 C_FILES = $(shell find src sim tests -name '*.[ch]')
 TIDY_FILES = $(shell find src sim tests -name '*.c')
 
-.PHONY: build install image demo lab test unit-test bench lint format clean lab-setup sanitized-build
+.PHONY: build install image demo lab test unit-test bench lint format clean lab-setup lint-setup sanitized-build
 .NOTPARALLEL:
 
 build:
@@ -48,11 +48,15 @@ unit-test: sanitized-build
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 meson test -C build-asan --print-errorlogs
 
 test: unit-test lab-setup
-	scripts/lab-tests.sh
+	$(PYTHON) scripts/labtests.py $(TEST_FLAGS)
 
-lint:
-	@scripts/setup.sh build lint lab
-	@test -f build-lint/build.ninja || meson setup build-lint -Dsim=true -Dtests=true -Dwerror=true >/dev/null
+lint-setup:
+	@scripts/setup.sh build lint
+
+# It has its own build because some warnings need -O2 and _FORTIFY_SOURCE, which the sanitized one lacks.
+lint: lint-setup
+	@test -f build-lint/build.ninja || meson setup build-lint -Dsim=true -Dtests=true -Dwerror=true \
+		-Ddebug=false >/dev/null
 	ninja -C build-lint
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
 	@echo clang-tidy; printf '%s\n' $(TIDY_FILES) | xargs -P "$$(nproc)" -n 4 \

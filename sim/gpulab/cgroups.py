@@ -48,6 +48,14 @@ class Cgroup:
                 if not self._unified and (directory / name).exists():
                     (directory / name).write_text((directory.parent / name).read_text())
 
+    def set_cpu_weight(self, weight: int) -> None:
+        """Its share of a busy machine, from 1 to 10000. Other groups have 100."""
+        name, value = ("cpu.weight", weight) if self._unified else ("cpu.shares", weight * 1024 // 100)
+        files = [directory / name for directory in self._directories if (directory / name).exists()]
+        if not files:
+            raise LabError(f"cannot set a CPU weight: no control group has {name}")
+        files[0].write_text(str(value))
+
     def enter_as_root(self) -> None:
         """Moves this process in, and gives it a cgroup namespace that starts here."""
         for directory in self._directories:

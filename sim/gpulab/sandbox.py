@@ -72,6 +72,10 @@ def _supervise(command: list[str]) -> int:
     cgroup = Cgroup(f"gpulab-{os.getpid()}-{os.urandom(2).hex()}")
     try:
         cgroup.create()
+        if weight := os.environ.pop("LAB_CPU_WEIGHT", None):
+            if not weight.isdecimal() or not 1 <= int(weight) <= 10000:
+                raise LabError(f"LAB_CPU_WEIGHT must be from 1 to 10000, not '{weight}'")
+            cgroup.set_cpu_weight(int(weight))
         linux.unshare(linux.CLONE_NEWPID)
         return _wait(_fork(lambda: _init(cgroup, command)), while_stopping=cgroup.thaw)
     finally:

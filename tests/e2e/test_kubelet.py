@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 from harness import PLUGIN_DIR, SOCKET, paused
 from wire import field
 
@@ -123,6 +124,8 @@ def test_an_id_stays_listed_while_its_grant_is_not_in_the_checkpoint(host):
     host.await_count(1, 1)
 
 
+# A restarted kubelet gives its plugins half a second.
+@pytest.mark.urgent
 def test_a_kubelet_restart_spares_pods_even_on_a_withdrawn_gpu_and_with_the_api_server_away(host):
     host.start_agent()
     host.ready_gpus(2)
@@ -153,6 +156,7 @@ def test_a_kubelet_restart_spares_pods_even_on_a_withdrawn_gpu_and_with_the_api_
         assert_undisturbed(pod, status)
 
 
+@pytest.mark.urgent
 def test_the_agent_in_its_pod_comes_back_after_a_kubelet_restart(host):
     host.start_agent()
     host.ready_gpus(2)

@@ -29,6 +29,7 @@ def guest(cluster):
         cluster.api.delete(f"/api/v1/nodes/{NODE}")
 
 
+@pytest.mark.long
 def test_a_device_is_seen_held_released_taken_back_and_lost(cluster, guest, tmp_path):
     def status():
         return (cluster.api.find(f"{GPUNODES}/{NODE}") or {}).get("status", {})
