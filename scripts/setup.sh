@@ -332,9 +332,11 @@ setup_build() {
 }
 
 setup_lint() {
-	need_packages clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck mypy=mypy
+	need_packages clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck mypy=mypy \
+		python3-pytest=py:pytest
 	need_ruff
 	need_helm
+	need_nvml_header
 }
 
 setup_lab() {
