@@ -27,6 +27,8 @@ COS_ENV = {
 
 _serial = itertools.count(1)
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def cluster():
