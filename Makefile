@@ -61,7 +61,7 @@ lint: lint-setup
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
 	@echo clang-tidy; printf '%s\n' $(TIDY_FILES) | xargs -P "$$(nproc)" -n 4 \
 		clang-tidy --quiet -p build-lint --extra-arg=-fno-caret-diagnostics
-	shellcheck .ci/run scripts/*.sh sim/guestvm/*.sh
+	shellcheck .ci/run scripts/*.sh sim/guestvm/*.sh sim/installers/*.sh
 	ruff check --quiet .
 	ruff format --quiet --check .
 	mypy

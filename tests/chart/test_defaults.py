@@ -1,5 +1,6 @@
 """The chart as users install it: the controller is a pod, and nothing is done by hand afterwards."""
 
+import pytest
 from revisions import Revisions
 
 from gpulab import DEFAULT_DRIVER_VERSION, Cluster, installers
@@ -9,6 +10,7 @@ from scenes.workload import Pod
 GKE = "cloud.google.com/gke-os-distribution"
 
 
+@pytest.mark.long
 def test_cos_gke_ubuntu_and_plain_ubuntu_each_get_their_installer_and_a_pending_pod_runs():
     container = f"nvcr.io/nvidia/driver:{DEFAULT_DRIVER_VERSION}-ubuntu24.04"
     machines = {

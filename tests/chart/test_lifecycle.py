@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pytest
 from fleet import NEW, OLD, UBUNTU, await_in_service, await_step, driver_image
 from harness import gpusteward
 
@@ -94,6 +95,7 @@ def uninstall_in_the_middle_of_an_upgrade(cluster, hosts, trainer):
     assert trainer.shell("cuda-check").startswith(f"driver={NEW} ")
 
 
+@pytest.mark.long
 def test_the_chart_is_upgraded_and_then_uninstalled_under_a_running_pod(tmp_path):
     with Cluster() as cluster:
         install(cluster, f"driver.version={OLD}", "driver.registry=lab")

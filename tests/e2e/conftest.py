@@ -6,7 +6,6 @@ import re
 import pytest
 from fleet import OLD, Fleet
 from harness import CHART_LABEL, LEASE, Controller, Host
-
 from puppet import Puppet
 
 from gpulab import Cluster, wait_for

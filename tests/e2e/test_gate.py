@@ -17,7 +17,7 @@ ACCELERATOR = "cluster-api/accelerator"
 
 
 def bring_up(new_host, cluster):
-    """A node that is Ready well before its driver comes. Returns the revisions that would fool an autoscaler."""
+    """The node is Ready before its driver comes. Returns the revisions that would fool an autoscaler."""
     revisions = Revisions(cluster)
     host = new_host(driver=False, labels=IN_POOL, network=False)
     gpus = [host.gpus.plug() for _ in range(2)]

@@ -158,6 +158,7 @@ def test_a_template_that_the_cluster_refuses_is_reported(new_puppet, policy, con
     assert "no PriorityClass with name absent" in second.await_installer("Failing", "PodRefused")["message"]
 
 
+@pytest.mark.long
 def test_a_driver_that_never_comes_is_explained_with_the_installers_own_words(new_host, policy, controller):
     policy(pools=[pool(driver=DRIVER)], startupTimeout="1s")
     host = new_host(driver=False, labels={"pool": "gpu"}, os_image=UBUNTU)

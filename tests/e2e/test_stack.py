@@ -69,10 +69,10 @@ def test_a_hosts_own_driver_is_drained_held_verified_and_restored(fleet, cluster
     host.kill_service()
     host.start_service()
     host.gpus.fault(host.cards[1], 999)
+    release = fleet.begin("upgrade", "release", host.name)
+    release.await_output(f"{host.cards[1].address} worked before, and is now Unhealthy")
     cluster.api.patch(POLICY, {"spec": {"rollout": {"failureTimeout": "1s"}}})
-    assert f"{host.cards[1].address} worked before" in fleet.command(
-        "upgrade", "release", host.name, status=1
-    )
+    assert "stays held" in release.finish(1)
     assert host.count()[1] == 0
 
     host.gpus.fault(host.cards[1], 0)

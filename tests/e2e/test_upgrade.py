@@ -4,6 +4,7 @@ import json
 import os
 import signal
 
+import pytest
 from fleet import NEW, NO_SUCH_IMAGE, OLD, OTHER, SCALE_DOWN, SKIPS_A_GPU, await_in_service, await_step
 from test_rival import start_rival
 
@@ -45,6 +46,7 @@ def is_serving(pod):
     return ready and "deletionTimestamp" not in pod["metadata"]
 
 
+@pytest.mark.long
 def test_an_upgrade_under_load_keeps_every_limit(fleet, cluster, request):
     hosts = in_service(fleet, 2, NEW, gpus=2)
     bystanders = [host.pod("cpu", gpus=0).await_running() for host in hosts]
@@ -98,6 +100,7 @@ def test_an_upgrade_under_load_keeps_every_limit(fleet, cluster, request):
     )
 
 
+@pytest.mark.long
 def test_a_bad_driver_stops_at_the_canary_which_is_rolled_back(fleet, cluster):
     cluster.api.patch(POLICY, {"spec": {"rollout": {"maxUnavailable": 2, "failureTimeout": "5s"}}})
     canary, other = in_service(fleet, 2, SKIPS_A_GPU, gpus=2)
@@ -120,6 +123,7 @@ def test_a_bad_driver_stops_at_the_canary_which_is_rolled_back(fleet, cluster):
     assert fleet.policy()["spec"]["pools"][0]["driver"]["version"] == OLD
 
 
+@pytest.mark.long
 def test_holders_are_named_and_no_pod_dies_while_one_is_in_the_way(fleet, cluster):
     (host,) = in_service(fleet, 1, NEW, gpus=2)
     cluster.kubectl("cordon", host.name)
