@@ -8,6 +8,7 @@ from fakegpu.files import write_atomically
 from fakegpu.reboot import BOOT_ID
 from gpulab import node_config
 from gpulab.api import Api, Object
+from gpulab.image_store import await_runtime
 from gpulab.machine import Machine
 from gpulab.network import API_ADDRESS, Port
 from gpulab.pki import Authority
@@ -115,7 +116,7 @@ class Node(Machine):
         """Returns once the Node shows the new boot and takes pods."""
         super().reboot()
         self._kubelet = None
-        self._await_containerd(self.spawn(["containerd"]))
+        await_runtime(self, self.spawn(["containerd"]))
         if start_kubelet:
             self.start_kubelet()
 
