@@ -1,4 +1,8 @@
-/* A fake nvidia-smi: -L, and -i ID -pm 0|1. As with the real one, an NVML error is the exit status. */
+/*
+ * A fake nvidia-smi: -L, -i ID -pm 0|1, and -i ID -r. As with the real one, an NVML error is the exit
+ * status.
+ */
+#include <getopt.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -82,22 +86,75 @@ static int set_persistence(void *nvml, const char *id, bool enabled)
 	return status;
 }
 
-static const char *option_value(int argc, char **argv, const char *option)
+/* The kernel looks the ID up, since NVML gives no handle for a GPU that is waiting for its reset. */
+static int reset(void *nvml, const char *id)
 {
-	for (int i = 1; i + 1 < argc; i += 2)
-		if (strcmp(argv[i], option) == 0)
-			return argv[i + 1];
-	return "";
+	const int other_error = 255;
+	struct reply bus_id = { "" };
+	int link = link_open();
+
+	if (link < 0)
+		return NVML_DRIVER_NOT_LOADED;
+
+	int status = link_call(link, &bus_id, "reset %s", id);
+	close(link);
+	switch (status) {
+	case NVML_SUCCESS:
+		printf("GPU %s was successfully reset.\nAll done.\n", bus_id.text);
+		return status;
+	case NVML_NOT_FOUND:
+		puts("No devices were found");
+		return status;
+	case NVML_NOT_SUPPORTED:
+		printf("Resetting GPU %s is not supported.\n", bus_id.text);
+		return status;
+	default:
+		printf("The following GPUs could not be reset:\n  GPU %s: %s\n", bus_id.text,
+		       LOAD_FUNCTION(nvml, nvmlErrorString)(status));
+		return status == NVML_GPU_IS_LOST ? status : other_error;
+	}
+}
+
+struct request {
+	const char *id, *mode;
+	bool resets;
+};
+
+static bool parse(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{ "id", required_argument, NULL, 'i' },
+		{ "pm", required_argument, NULL, 'p' },
+		{ "gpu-reset", no_argument, NULL, 'r' },
+		{ 0 },
+	};
+
+	for (int option; (option = getopt_long_only(argc, argv, "Li:r", options, NULL)) != -1;) {
+		if (option == 'i')
+			request->id = optarg;
+		else if (option == 'p')
+			request->mode = optarg;
+		else if (option == 'r')
+			request->resets = true;
+		else if (option != 'L' || argc != 2)
+			return false;
+	}
+	if (optind != argc)
+		return false;
+	if (!request->id)
+		return !request->mode && !request->resets;
+	if (!request->mode)
+		return request->resets;
+	return !request->resets && (strcmp(request->mode, "0") == 0 || strcmp(request->mode, "1") == 0);
 }
 
 int main(int argc, char **argv)
 {
-	const char *id = option_value(argc, argv, "-i"), *mode = option_value(argc, argv, "-pm");
-	bool lists = argc == 1 || (argc == 2 && strcmp(argv[1], "-L") == 0);
-	bool sets = argc == 5 && *id && (strcmp(mode, "0") == 0 || strcmp(mode, "1") == 0);
+	struct request request = { 0 };
 
-	if (!lists && !sets)
-		errx(NVML_INVALID_ARGUMENT, "the simulated nvidia-smi knows only -L and -i ID -pm 0|1");
+	if (!parse(argc, argv, &request))
+		errx(NVML_INVALID_ARGUMENT,
+		     "the simulated nvidia-smi knows only -L, -i ID -pm 0|1 and -i ID -r");
 
 	void *nvml = load_library("libnvidia-ml.so.1");
 	int status = LOAD_FUNCTION(nvml, nvmlInit_v2)();
@@ -105,7 +162,12 @@ int main(int argc, char **argv)
 		printf("Failed to initialize NVML: %s\n", LOAD_FUNCTION(nvml, nvmlErrorString)(status));
 		return status;
 	}
-	status = lists ? list_gpus(nvml) : set_persistence(nvml, id, *mode == '1');
+	if (!request.id)
+		status = list_gpus(nvml);
+	else if (request.mode)
+		status = set_persistence(nvml, request.id, *request.mode == '1');
+	else
+		status = reset(nvml, request.id);
 	LOAD_FUNCTION(nvml, nvmlShutdown)();
 	return status;
 }

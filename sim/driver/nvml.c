@@ -5,6 +5,8 @@
  * notice GPUs that arrive in between.
  */
 #include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,6 +74,7 @@ static void session_add_device(const char **listing)
 	struct reply reply;
 
 	device->index = session.count++;
+	device->readings.taken_us = 0;
 	device->serial = take_number(listing);
 	device->minor_number = take_number(listing);
 	device->domain = take_number(listing);
@@ -155,11 +158,52 @@ int device_query(const struct nvml_device *device, struct gpu_facts *facts)
 	const char *cursor = reply.text;
 	facts->device_id = take_number(&cursor);
 	facts->subsystem_id = take_number(&cursor);
-	facts->memory_mib = take_number(&cursor);
 	facts->compute_major = (int)take_number(&cursor);
 	facts->compute_minor = (int)take_number(&cursor);
 	facts->persistence = (int)take_number(&cursor);
-	return sscanf(cursor, "%95s %95[^\n]", facts->uuid, facts->name) == 2 ? NVML_SUCCESS : NVML_UNKNOWN;
+
+	/* The name is all the rest, whatever it holds. */
+	const char *space = strchr(cursor, ' ');
+	if (!space)
+		return NVML_UNKNOWN;
+	snprintf(facts->uuid, sizeof(facts->uuid), "%.*s", (int)(space - cursor), cursor);
+	snprintf(facts->name, sizeof(facts->name), "%.*s", NVML_NAME_SIZE - 1, space + 1);
+	return NVML_SUCCESS;
+}
+
+long long microseconds(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000LL + now.tv_nsec / 1000;
+}
+
+int device_readings(struct nvml_device *device, struct readings *readings)
+{
+	const long long fresh_for_us = 100000;
+	struct reply reply;
+
+	pthread_mutex_lock(&lock);
+	bool is_fresh = session.users > 0 && device && device->node >= 0 && device->readings.taken_us > 0 &&
+	                microseconds(CLOCK_MONOTONIC) - device->readings.taken_us < fresh_for_us;
+	if (is_fresh)
+		*readings = device->readings;
+	pthread_mutex_unlock(&lock);
+	if (is_fresh)
+		return NVML_SUCCESS;
+
+	int status = device_call(device, &reply, "readings");
+	if (status != NVML_SUCCESS)
+		return status;
+	readings->taken_us = microseconds(CLOCK_MONOTONIC);
+	snprintf(readings->text, sizeof(readings->text), " %.*s", (int)sizeof(readings->text) - 2,
+	         reply.text);
+
+	pthread_mutex_lock(&lock);
+	device->readings = *readings;
+	pthread_mutex_unlock(&lock);
+	return NVML_SUCCESS;
 }
 
 int device_set_persistence(const struct nvml_device *device, int enabled)
@@ -325,6 +369,7 @@ const char *nvmlErrorString(int status)
 		[NVML_OPERATING_SYSTEM] = "GPU access blocked by the operating system",
 		[NVML_VERSION_MISMATCH] = "Driver/library version mismatch",
 		[NVML_IN_USE] = "In use by another client",
+		[NVML_ARGUMENT_VERSION_MISMATCH] = "Argument version mismatch",
 	};
 
 	if (status >= 0 && (size_t)status < sizeof(texts) / sizeof(texts[0]) && texts[status])

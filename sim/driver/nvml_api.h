@@ -16,16 +16,25 @@ enum nvml_status {
 	NVML_OPERATING_SYSTEM = 17,
 	NVML_VERSION_MISMATCH = 18,
 	NVML_IN_USE = 19,
+	NVML_ARGUMENT_VERSION_MISMATCH = 25,
 	NVML_UNKNOWN = 999,
 };
 
 enum {
 	NVML_UUID_SIZE = 96,
-	NVML_NAME_SIZE = 96
+	NVML_NAME_SIZE = 96,
+	NVML_GPM_VERSION = 1,
+	NVML_GPM_METRICS = 333,
+};
+
+enum nvml_value_type {
+	NVML_VALUE_UNSIGNED = 1,
+	NVML_VALUE_UNSIGNED_LONG_LONG = 3,
 };
 
 struct nvml_device;
 struct nvml_event_set;
+struct nvml_gpm_sample;
 
 struct nvml_pci_info {
 	char bus_id_legacy[16];
@@ -35,6 +44,49 @@ struct nvml_pci_info {
 
 struct nvml_memory {
 	unsigned long long total, free, used;
+};
+
+struct nvml_memory_v2 {
+	unsigned version;
+	unsigned long long total, reserved, free, used;
+};
+
+struct nvml_utilization {
+	unsigned gpu, memory;
+};
+
+struct nvml_field_value {
+	unsigned id, scope;
+	long long timestamp_us, latency_us;
+	enum nvml_value_type type;
+	int status;
+	union {
+		unsigned narrow;
+		unsigned long long wide;
+	} value;
+};
+
+/* Only the start of it: the features that follow are never filled in. */
+struct nvml_licensing {
+	int is_supported;
+	unsigned feature_count;
+};
+
+struct nvml_gpm_support {
+	unsigned version, is_supported;
+};
+
+struct nvml_gpm_metric {
+	unsigned id;
+	int status;
+	double value;
+	char *short_name, *long_name, *unit;
+};
+
+struct nvml_gpm_request {
+	unsigned version, count;
+	struct nvml_gpm_sample *first, *second;
+	struct nvml_gpm_metric metrics[NVML_GPM_METRICS];
 };
 
 int nvmlInit_v2(void);
@@ -55,13 +107,34 @@ int nvmlDeviceGetIndex(struct nvml_device *device, unsigned *index);
 int nvmlDeviceGetMinorNumber(struct nvml_device *device, unsigned *minor_number);
 int nvmlDeviceGetPciInfo_v2(struct nvml_device *device, struct nvml_pci_info *pci);
 int nvmlDeviceGetPciInfo_v3(struct nvml_device *device, struct nvml_pci_info *pci);
-int nvmlDeviceGetMemoryInfo(struct nvml_device *device, struct nvml_memory *memory);
 int nvmlDeviceGetCudaComputeCapability(struct nvml_device *device, int *major_version, int *minor_version);
 int nvmlDeviceGetPersistenceMode(struct nvml_device *device, int *enabled);
 int nvmlDeviceSetPersistenceMode(struct nvml_device *device, int enabled);
 int nvmlDeviceGetMigMode(struct nvml_device *device, unsigned *current, unsigned *pending);
 int nvmlDeviceGetNvLinkState(struct nvml_device *device, unsigned link, int *active);
 int nvmlDeviceGetTopologyCommonAncestor(struct nvml_device *first, struct nvml_device *second, int *level);
+
+int nvmlDeviceGetClockInfo(struct nvml_device *device, unsigned clock, unsigned *mhz);
+int nvmlDeviceGetTemperature(struct nvml_device *device, unsigned sensor, unsigned *celsius);
+int nvmlDeviceGetPowerUsage(struct nvml_device *device, unsigned *milliwatts);
+int nvmlDeviceGetEnforcedPowerLimit(struct nvml_device *device, unsigned *milliwatts);
+int nvmlDeviceGetPowerManagementLimit(struct nvml_device *device, unsigned *milliwatts);
+int nvmlDeviceGetPcieReplayCounter(struct nvml_device *device, unsigned *replays);
+int nvmlDeviceGetUtilizationRates(struct nvml_device *device, struct nvml_utilization *rates);
+int nvmlDeviceGetEncoderUtilization(struct nvml_device *device, unsigned *percent, unsigned *period_us);
+int nvmlDeviceGetDecoderUtilization(struct nvml_device *device, unsigned *percent, unsigned *period_us);
+int nvmlDeviceGetFanSpeed(struct nvml_device *device, unsigned *percent);
+int nvmlDeviceGetPerformanceState(struct nvml_device *device, unsigned *state);
+int nvmlDeviceGetCurrentClocksThrottleReasons(struct nvml_device *device, unsigned long long *reasons);
+int nvmlDeviceGetMemoryInfo(struct nvml_device *device, struct nvml_memory *memory);
+int nvmlDeviceGetMemoryInfo_v2(struct nvml_device *device, struct nvml_memory_v2 *memory);
+int nvmlDeviceGetFieldValues(struct nvml_device *device, int count, struct nvml_field_value *fields);
+int nvmlDeviceGetGridLicensableFeatures_v4(struct nvml_device *device, struct nvml_licensing *licensing);
+int nvmlGpmQueryDeviceSupport(struct nvml_device *device, struct nvml_gpm_support *support);
+int nvmlGpmSampleAlloc(struct nvml_gpm_sample **sample);
+int nvmlGpmSampleFree(struct nvml_gpm_sample *sample);
+int nvmlGpmSampleGet(struct nvml_device *device, struct nvml_gpm_sample *sample);
+int nvmlGpmMetricsGet(struct nvml_gpm_request *request);
 
 int nvmlDeviceQueryDrainState(struct nvml_pci_info *pci, int *draining);
 int nvmlDeviceModifyDrainState(struct nvml_pci_info *pci, int draining);

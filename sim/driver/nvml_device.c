@@ -81,19 +81,6 @@ int nvmlDeviceGetPciInfo_v3(struct nvml_device *device, struct nvml_pci_info *pc
 	return status;
 }
 
-int nvmlDeviceGetMemoryInfo(struct nvml_device *device, struct nvml_memory *memory)
-{
-	struct gpu_facts facts;
-	int status = device_query(device, &facts);
-
-	if (status == NVML_SUCCESS) {
-		unsigned long long bytes = (unsigned long long)facts.memory_mib << 20;
-
-		*memory = (struct nvml_memory){ .total = bytes, .free = bytes };
-	}
-	return status;
-}
-
 int nvmlDeviceGetCudaComputeCapability(struct nvml_device *device, int *major_version, int *minor_version)
 {
 	struct gpu_facts facts;

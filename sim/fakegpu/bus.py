@@ -10,6 +10,7 @@ from fakegpu import linux, pci
 from fakegpu.card import Card
 from fakegpu.kernel import Kernel
 from fakegpu.model import MODELS, OtherDriver, SimError
+from fakegpu.readings import Readings
 from fakegpu.uevents import Uevents
 from fakegpu.waiting import Scheduler, Waiting
 
@@ -48,6 +49,7 @@ class Bus:
         slot: bool,
         signal: bool,
         physfn: str | None,
+        name: str | None,
     ) -> Card:
         if model not in MODELS:
             raise SimError(f"unknown model '{model}'; choose from {', '.join(MODELS)}")
@@ -67,7 +69,8 @@ class Bus:
             self.slots[address] = pci.Slot(len(self.slots) + 1, address)
             self.slots[address].add()
 
-        card = Card(next(self._serials), uuid, kind, functions, self.slots.get(address))
+        name = kind.name if name is None else name
+        card = Card(next(self._serials), uuid, kind, functions, self.slots.get(address), name, Readings(kind))
         self._kernel.cards.append(card)
         self._kernel.cards.sort(key=lambda each: each.address)
         if card.slot:

@@ -7,7 +7,11 @@ from dataclasses import dataclass, field
 
 from fakegpu import linux, pci
 from fakegpu.model import NVIDIA_MAJOR, Gpu, HangPoint, Model, PausePoint
+from fakegpu.readings import Readings
 from fakegpu.waiting import Waiting
+
+# The one NVML error that a reset mends.
+RESET_REQUIRED = 16
 
 
 @dataclass(eq=False)
@@ -25,7 +29,12 @@ class Card:
     model: Model
     functions: list[pci.Function]
     slot: pci.Slot | None
+    # What NVML calls it.
+    name: str
+    readings: Readings
     minor: int | None = None
+    # Whether the driver has logged which GPU has this address.
+    introduced: bool = False
     initialised: bool = False
     persistence: bool = False
     # Tells the persistence daemon that knows this GPU to hold it, or to let go.
@@ -60,6 +69,11 @@ class Card:
         for function in self.functions:
             if function.on_bus:
                 function.set_answering(self.answers)
+
+    def reset(self) -> None:
+        self.readings.reset()
+        if self.fault == RESET_REQUIRED:
+            self.fault = 0
 
     def pause_point(self, at: PausePoint) -> Waiting[None]:
         self.paused_callers.append(at)

@@ -5,13 +5,15 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from fakegpu.client import Gpus
 from fakegpu.model import (
     DEFAULT_DRIVER_VERSION,
     DEFAULT_MODEL,
+    DEFAULT_XID_TEXT,
     MODELS,
+    READINGS,
     Gpu,
     HangPoint,
     Hold,
@@ -68,14 +70,14 @@ def _parser() -> argparse.ArgumentParser:
     hold.add_argument("--name", help="what the process is called")
     hold.add_argument("--force", action="store_true", help="even if the GPU is draining")
 
-    pause = command("pause", Gpus.pause, "block a step of a detach", takes_gpu=True)
+    pause = command("pause", Gpus.pause, "block a step of a detach or reset", takes_gpu=True)
     step = pause.add_mutually_exclusive_group(required=True)
     step.add_argument("--at", choices=get_args(PausePoint))
     step.add_argument("--clear", dest="at", action="store_const", const=None, help="let it go on")
     command("paused-at", Gpus.paused_at, "show the step at which a caller is blocked", takes_gpu=True)
     command("journal", Gpus.journal, "show what was done through NVML and sysfs")
     command("rescans", Gpus.rescans, "count the rescans of the bus")
-    command("violations", Gpus.violations, "show what was unbound or removed while in use")
+    command("violations", Gpus.violations, "show what was unbound, removed or reset while in use")
 
     hang = command("hang", Gpus.hang, "block NVML callers that touch a GPU", takes_gpu=True)
     hang.add_argument("--at", choices=get_args(HangPoint), default="open", help="default: open, in nvmlInit")
@@ -84,6 +86,17 @@ def _parser() -> argparse.ArgumentParser:
     fault = command("fault", Gpus.fault, "make NVML calls on a GPU fail", takes_gpu=True)
     fault.add_argument("--code", type=int, default=999, help="the NVML error (default: 999, unknown)")
     fault.add_argument("--clear", dest="code", action="store_const", const=0, help="mend the GPU")
+
+    _add_log_options(command("log", Gpus.log, "append to the kernel log"))
+    _add_xid_options(command("xid", Gpus.xid, "log an Xid; prints the monotonic time", takes_gpu=True))
+    readings = command("set-readings", _set_readings, "change what NVML measures", takes_gpu=True)
+    readings.add_argument(
+        "settings",
+        nargs="+",
+        type=_setting,
+        metavar="NAME=VALUE",
+        help=f"NAME is fields.ID, gpm.ID or one of {', '.join(READINGS)}; the VALUE none is not supported",
+    )
 
     _add_settings(command("configure", Gpus.configure, "change how the driver behaves"))
     _add_driver_commands(command("driver", None, "install, load or unload the driver"))
@@ -104,6 +117,20 @@ def _add_plug_options(plug: argparse.ArgumentParser) -> None:
     plug.add_argument("--slot", action="store_true", help="give its port a hot-plug slot")
     plug.add_argument("--no-signal", dest="signal", action="store_false", help="only a rescan finds it")
     plug.add_argument("--physfn", metavar="GPU", help="make it a virtual function of that GPU")
+    plug.add_argument("--name", help="the model name that NVML reports")
+
+
+def _add_log_options(log: argparse.ArgumentParser) -> None:
+    log.add_argument("text")
+    log.add_argument("--priority", type=int, default=4, help="default: 4, a warning from the kernel")
+    log.add_argument("--count", type=int, default=1, help="how many records")
+
+
+def _add_xid_options(xid: argparse.ArgumentParser) -> None:
+    xid.add_argument("number", type=int)
+    xid.add_argument("--text", default=DEFAULT_XID_TEXT, help="default: %(default)s")
+    xid.add_argument("--count", type=int, default=1, help="how many records")
+    xid.add_argument("--pid", type=int, help="the process to blame")
 
 
 def _add_settings(configure: argparse.ArgumentParser) -> None:
@@ -112,6 +139,7 @@ def _add_settings(configure: argparse.ArgumentParser) -> None:
     configure.add_argument("--drain-error", type=int, metavar="CODE", help="what the drain calls return")
     configure.add_argument("--modeset", action=argparse.BooleanOptionalAction, help="load nvidia_drm so")
     configure.add_argument("--peermem", action=argparse.BooleanOptionalAction, help="load nvidia_peermem")
+    configure.add_argument("--reset-supported", action=argparse.BooleanOptionalAction, help="allow resets")
 
 
 def _add_driver_commands(driver: argparse.ArgumentParser) -> None:
@@ -145,6 +173,26 @@ def _node_root(name: str | None) -> Path:
         if name in (None, link.name):
             return link.readlink()
     raise SimError(f"there is no node '{name}'; choose from {', '.join(link.name for link in links)}")
+
+
+def _setting(text: str) -> tuple[str, float | None]:
+    name, value = text.split("=")
+    if value == "none":
+        return name, None
+    return name, float(value) if name.startswith("gpm.") else int(value, 0)
+
+
+def _set_readings(gpus: Gpus, gpu: str, settings: list[tuple[str, float | None]]) -> None:
+    values: dict[str, Any] = {"fields": {}, "gpm": {}}
+    for name, value in settings:
+        match name.split("."):
+            case ["fields" | "gpm" as group, number]:
+                values[group][number] = value
+            case _ if name in READINGS:
+                values[name] = value
+            case _:
+                raise SimError(f"there is no reading '{name}'; see gpusim set-readings --help")
+    gpus.set_readings(gpu, **values)
 
 
 def _list(gpus: Gpus, as_json: bool) -> str:

@@ -2,12 +2,14 @@
 
 import json
 import socket
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from fakegpu.model import (
     DEFAULT_DRIVER_VERSION,
     DEFAULT_MODEL,
+    DEFAULT_XID_TEXT,
     Gpu,
     HangPoint,
     Hold,
@@ -41,11 +43,12 @@ class Gpus:
         slot: bool = False,
         signal: bool = True,
         physfn: Gpu | str | None = None,
+        name: str | None = None,
     ) -> Gpu:
         """Adds a GPU, by default at the first free address. nvidia binds it if loaded, unless `driver` does.
 
         `slot` gives the port a hot-plug slot, which it then keeps. Without `signal` the card stays off the
-        bus until a rescan. With `physfn` it is a virtual function of that GPU.
+        bus until a rescan. With `physfn` it is a virtual function of that GPU. NVML reports `name`, if given.
         """
         return Gpu(
             **self._call(
@@ -61,6 +64,7 @@ class Gpus:
                 slot=slot,
                 signal=signal,
                 physfn=physfn and _name(physfn),
+                name=name,
             )
         )
 
@@ -87,7 +91,7 @@ class Gpus:
         return int(self._call("hold", gpu=_name(gpu), how=how, name=name, force=force))
 
     def pause(self, gpu: Gpu | str, at: PausePoint | None) -> None:
-        """Blocks that step of a detach before it takes effect. None, or another step, lets it go on."""
+        """Blocks that step of a detach or reset before it takes effect. None, or another, lets it go on."""
         self._call("pause", gpu=_name(gpu), at=at)
 
     def paused_at(self, gpu: Gpu | str) -> str | None:
@@ -103,7 +107,7 @@ class Gpus:
         return self.journal().count("rescan")
 
     def violations(self) -> list[str]:
-        """Each time that a function was taken from its driver while in use."""
+        """Each time that a function was taken from its driver, or a reset tried, while in use."""
         return list(self._call("violations"))
 
     def hang(self, gpu: Gpu | str, at: HangPoint | None = "open") -> None:
@@ -114,6 +118,35 @@ class Gpus:
         """Makes every NVML call on the GPU return `code`. 0 mends it."""
         self._call("fault", gpu=_name(gpu), code=code)
 
+    def log(self, text: str, priority: int = 4, count: int = 1) -> None:
+        """Appends to the kernel log. A priority above 7 is what a write from user space gets."""
+        self._call("log", text=text, priority=priority, count=count)
+
+    def xid(
+        self,
+        gpu: Gpu | str,
+        number: int,
+        text: str = DEFAULT_XID_TEXT,
+        count: int = 1,
+        pid: int | None = None,
+    ) -> float:
+        """Only logs it. Returns time.monotonic() from just before the first record could be read.
+
+        If `pid` is how the caller sees a process of the node, the record has its name and its ID on the node.
+        """
+        return float(self._call("xid", gpu=_name(gpu), number=number, text=text, count=count, pid=pid))
+
+    def set_readings(
+        self,
+        gpu: Gpu | str,
+        *,
+        fields: Mapping[int, int | None] | None = None,
+        gpm: Mapping[int, float | None] | None = None,
+        **values: int | None,
+    ) -> None:
+        """Changes those of model.READINGS, and the fields and GPM metrics, given. None is "not supported"."""
+        self._call("set_readings", gpu=_name(gpu), values=values, fields=fields or {}, gpm=gpm or {})
+
     def configure(
         self,
         *,
@@ -122,6 +155,7 @@ class Gpus:
         drain_error: int | None = None,
         modeset: bool | None = None,
         peermem: bool | None = None,
+        reset_supported: bool | None = None,
     ) -> None:
         """Sets what opening a cold GPU costs, and what NVML's persistence and drain calls return.
 
@@ -134,6 +168,7 @@ class Gpus:
             drain_error=drain_error,
             modeset=modeset,
             peermem=peermem,
+            reset_supported=reset_supported,
         )
 
     def modprobe_calls(self) -> list[str]:

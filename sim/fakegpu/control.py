@@ -1,6 +1,9 @@
 """The kernel's end of the control socket: one method for each request of client.Gpus, which explains them."""
 
+import os
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, get_args
@@ -77,6 +80,20 @@ class Control:
     def fault(self, gpu: str, code: int) -> None:
         self._kernel.find(gpu).fault = code
 
+    def log(self, text: str, priority: int, count: int) -> None:
+        self._kernel.log.append(text, priority, count)
+
+    def xid(self, gpu: str, number: int, text: str, count: int, pid: int | None) -> float:
+        card, process = self._kernel.find(gpu), self._name_process(pid)
+        now = time.monotonic()
+        self._kernel.log_xid(card, number, f"{process}, {text}", count)
+        return now
+
+    def set_readings(
+        self, gpu: str, values: dict[str, Any], fields: dict[str, Any], gpm: dict[str, Any]
+    ) -> None:
+        self._kernel.find(gpu).readings.update(values, fields, gpm)
+
     def configure(
         self,
         cold_start_seconds: float | None,
@@ -84,7 +101,10 @@ class Control:
         drain_error: int | None,
         modeset: bool | None,
         peermem: bool | None,
+        reset_supported: bool | None,
     ) -> None:
+        if reset_supported is not None:
+            self._kernel.reset_supported = reset_supported
         if cold_start_seconds is not None:
             self._kernel.cold_start_seconds = cold_start_seconds
         if persistence_error is not None:
@@ -148,6 +168,9 @@ class Control:
 
     def boot_again(self) -> None:
         self._kernel.remove_nvidia_modules()
+        self._kernel.log.restart()
+        for card in self._kernel.cards:
+            card.reset()
         reboot.clear_volatile_files(self._boot_mounts)
 
     def replace_libraries(self, version: str) -> None:
@@ -157,6 +180,16 @@ class Control:
         if "nvidia" not in self._kernel.modules:
             raise SimError("the modules are not loaded")
         self._kernel.make_device_nodes(self._installed().dev)
+
+    def _name_process(self, lab_pid: int | None) -> str:
+        """The driver knows a process by the ID that it has on the node."""
+        if lab_pid is None:
+            return "pid='<unknown>', name=<unknown>"
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            if self._transport.lab_pid(int(pid)) == lab_pid:
+                with suppress(FileNotFoundError, ProcessLookupError):
+                    return f"pid={pid}, name={Path(f'/proc/{pid}/comm').read_text().strip()}"
+        return f"pid={lab_pid}, name=python3"
 
     def _installed(self) -> Installation:
         if self._installation is None:

@@ -4,7 +4,9 @@ A request is one packet of words. A reply is a decimal status and then words, it
 
     init VERSION             NVML status, then "serial minor domain bus slot" for each GPU
     open SERIAL              NVML status; the GPU is held until the connection closes
-    query SERIAL             NVML status, device ID, subsystem ID, MiB, compute capability, mode, UUID, name
+    query SERIAL             NVML status, device ID, subsystem ID, compute capability, mode, UUID, name
+    readings SERIAL          NVML status, then "name=value" for each that is supported, in decimal
+    reset ID                 NVML status, bus ID; ID is an index, a UUID or a bus ID
     persistence 0|1 SERIAL   NVML status
     persistenced 0|1 UUID    NVML status; as above, and the persistence daemon is told too
     draining ADDRESS         NVML status, drain state
@@ -18,16 +20,20 @@ A request is one packet of words. A reply is a decimal status and then words, it
 import time
 from collections.abc import Callable
 
-from fakegpu.card import Card, Client
+from fakegpu.card import RESET_REQUIRED, Card, Client
 from fakegpu.kernel import Kernel
 from fakegpu.model import NVIDIA_VENDOR, PausePoint
 from fakegpu.waiting import Waiting
 
 _INVALID_ARGUMENT = 2
+_NOT_SUPPORTED = 3
+_NOT_FOUND = 6
 _DRIVER_NOT_LOADED = 9
 _GPU_IS_LOST = 15
 _VERSION_MISMATCH = 18
 _IN_USE = 19
+
+_FIRST_WITH_RESET = (7, 0)
 
 
 def serve(kernel: Kernel, client: Client, request: str) -> Waiting[str]:
@@ -39,6 +45,14 @@ def serve(kernel: Kernel, client: Client, request: str) -> Waiting[str]:
         case ["query", serial]:
             card = yield from _reach(lambda: _by_serial(kernel, serial))
             return _describe(card) if isinstance(card, Card) else str(card)
+        case ["readings", serial]:
+            card = yield from _reach(lambda: _by_serial(kernel, serial))
+            return f"0 {card.readings.describe()}" if isinstance(card, Card) else str(card)
+        case ["reset", name]:
+            if not (named := _by_name(kernel, name)):
+                return str(_NOT_FOUND)
+            status = yield from _reset(kernel, named, client)
+            return f"{status} {_bus_id(named)}"
         case ["persistence", mode, serial]:
             return (yield from _set_persistence(kernel, lambda: _by_serial(kernel, serial), mode == "1"))
         case ["persistenced", mode, uuid]:
@@ -92,6 +106,17 @@ def _by_uuid(kernel: Kernel, uuid: str) -> Card | None:
     return next((card for card in _bound(kernel) if card.uuid == uuid and card.answers), None)
 
 
+def _bus_id(card: Card) -> str:
+    return card.address.upper().rjust(len("00000000:3B:00.0"), "0")
+
+
+def _by_name(kernel: Kernel, name: str) -> Card | None:
+    for index, card in enumerate(card for card in _bound(kernel) if not card.draining):
+        if name in (str(index), card.uuid) or name.upper() in (card.address.upper(), _bus_id(card)):
+            return card
+    return None
+
+
 def _open(kernel: Kernel, client: Client, serial: str) -> Waiting[str]:
     if card := _by_serial(kernel, serial):
         if card.draining:
@@ -131,11 +156,10 @@ def _describe(card: Card) -> str:
     numbers = (
         card.model.device_id << 16 | NVIDIA_VENDOR,
         card.functions[0].subsystem_device << 16 | NVIDIA_VENDOR,
-        card.model.memory_mib,
         *card.model.compute_capability,
         card.persistence,
     )
-    return " ".join(["0", *(f"{number:x}" for number in numbers), card.uuid, card.model.name])
+    return " ".join(["0", *(f"{number:x}" for number in numbers), card.uuid, card.name])
 
 
 def _set_persistence(
@@ -158,6 +182,20 @@ def _set_draining(kernel: Kernel, card: Card, enabled: bool) -> int:
         return _IN_USE
     card.draining = enabled
     kernel.journal.append(f"drain-{'on' if enabled else 'off'} {card.address}")
+    return 0
+
+
+def _reset(kernel: Kernel, card: Card, client: Client) -> Waiting[int]:
+    reached = yield from _reach(lambda: _by_uuid(kernel, card.uuid), "reset")
+    if isinstance(reached, int) and reached != RESET_REQUIRED:
+        return reached
+    if users := kernel.users_of(card, card.functions[0], besides=client):
+        kernel.violations.append(f"a reset of {card.address} was tried while in use by {', '.join(users)}")
+        return _IN_USE
+    if not kernel.reset_supported or card.model.compute_capability < _FIRST_WITH_RESET:
+        return _NOT_SUPPORTED
+    card.reset()
+    kernel.journal.append(f"reset {card.address}")
     return 0
 
 

@@ -1,37 +1,32 @@
-"""Just enough of the FUSE protocol (linux/fuse.h) for one folder of files that behave like sysfs attributes.
+"""Just enough of the FUSE protocol (linux/fuse.h) for files that the simulated kernel serves.
 
-A write is answered when its work is done. Until then the kernel keeps the writer, even through SIGKILL. If
-this process dies, the connection is aborted and every writer goes free. It must never touch the mount itself.
+Until a request is answered the kernel keeps its caller, even through SIGKILL. If this process dies, the
+connection is aborted and every caller goes free. It must never touch one of its mounts itself.
 """
 
 import errno
-import itertools
 import os
-import stat
 import struct
 from contextlib import suppress
 from enum import IntEnum
-from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from fakegpu import linux
-from fakegpu.waiting import Scheduler, Waiting
+
+ATTRIBUTES = struct.Struct("=QQ44xII20x")  # inode, size, mode, links
+DIRECT_IO = 1
+PAGE = 4096
 
 _REQUEST = struct.Struct("=IIQQ16x")  # length, opcode, request ID, node ID
-_REPLY = struct.Struct("=IiQ")  # length, negative errno, request ID
-_TRANSFER = struct.Struct("=8xQI20x")  # offset, size
-_ATTRIBUTES = struct.Struct("=QQ44xII20x")  # inode, size, mode, links
+_REPLY = struct.Struct("=IiQ")  # length, negative errno or kind of notice, request ID
 _STATFS = struct.Struct("=40xII32x")  # block size, longest name
 
 _VERSION = 7, 23
 _ATOMIC_O_TRUNC = 1 << 3
-_DIRECT_IO = 1
-_ROOT = 1
-_PAGE = 4096
+_NOTIFY_POLL = 1
 
 
-class _Op(IntEnum):
+class Op(IntEnum):
     LOOKUP = 1
     FORGET = 2
     GETATTR = 3
@@ -45,90 +40,52 @@ class _Op(IntEnum):
     READDIR = 28
     RELEASEDIR = 29
     INTERRUPT = 36
+    POLL = 40
     BATCH_FORGET = 42
 
 
-class Attributes(Protocol):
-    def is_readable(self, name: str) -> bool: ...
-
-    def show(self, name: str) -> str: ...
-
-    def store(self, name: str, text: str) -> Waiting[None]: ...
-
-
-class AttributeMount:
-    """Every name exists in it, and none is listed: it is reached through symbolic links."""
-
-    def __init__(self, target: Path, attributes: Attributes, scheduler: Scheduler) -> None:
-        self._attributes = attributes
-        self._scheduler = scheduler
-        self._names: list[str] = []
-        self._lookups = itertools.count(1)
+class Mount:
+    def __init__(self, target: Path, file_type: int) -> None:
         self.device = os.open("/dev/fuse", os.O_RDWR | os.O_NONBLOCK)
-        options = f"rootmode={stat.S_IFDIR:o},user_id=0,group_id=0,allow_other,default_permissions"
+        options = f"rootmode={file_type:o},user_id=0,group_id=0,allow_other,default_permissions"
         linux.mount("fuse", target, f"fd={self.device},{options}")
 
     def serve(self) -> None:
         try:
-            packet = os.read(self.device, 4 * _PAGE)
+            packet = os.read(self.device, 4 * PAGE)
         except (BlockingIOError, FileNotFoundError):
             # The caller was killed before we got to its request.
             return
         _, opcode, request, node = _REQUEST.unpack_from(packet)
         body = packet[_REQUEST.size :]
-        if opcode == _Op.WRITE:
-            self._scheduler.start(self._write(node, body[_TRANSFER.size :]), partial(self._reply, request))
-        elif opcode not in (_Op.FORGET, _Op.BATCH_FORGET, _Op.INTERRUPT):
+        if opcode == Op.INTERRUPT:
+            self.interrupt(*struct.unpack_from("=Q", body))
+        elif opcode not in (Op.FORGET, Op.BATCH_FORGET):
             try:
-                self._reply(request, self._answer(opcode, node, body))
+                if (answer := self.answer(opcode, request, node, body)) is not None:
+                    self.reply(request, answer)
             except OSError as error:
-                self._reply(request, error)
+                self.reply(request, error)
 
-    def _answer(self, opcode: int, node: int, body: bytes) -> bytes:
+    def answer(self, opcode: int, request: int, node: int, body: bytes) -> bytes | None:
+        """None if the subclass calls `reply` itself, now or later."""
         match opcode:
-            case _Op.INIT:
-                return struct.pack("=IIII4xI40x", *_VERSION, 0, _ATOMIC_O_TRUNC, _PAGE)
-            case _Op.LOOKUP:
-                found = self._new_node(os.fsdecode(body.rstrip(b"\0")))
-                return struct.pack("=Q32x", found) + self._stat(found)
-            case _Op.GETATTR:
-                return bytes(16) + self._stat(node)
-            case _Op.OPEN:
-                (flags,) = struct.unpack_from("=I", body)
-                if flags & os.O_ACCMODE != os.O_WRONLY and not self._attributes.is_readable(self._name(node)):
-                    raise linux.error(errno.EACCES)
-                return struct.pack("=8xI4x", _DIRECT_IO)
-            case _Op.READ:
-                offset, size = _TRANSFER.unpack_from(body)
-                return self._attributes.show(self._name(node)).encode()[offset : offset + size]
-            case _Op.STATFS:
-                return _STATFS.pack(_PAGE, 255)
-            case _Op.OPENDIR:
-                return bytes(16)
-            case _Op.READDIR | _Op.RELEASE | _Op.RELEASEDIR:
-                return b""
+            case Op.INIT:
+                return struct.pack("=IIII4xI40x", *_VERSION, 0, _ATOMIC_O_TRUNC, PAGE)
+            case Op.STATFS:
+                return _STATFS.pack(PAGE, 255)
         raise linux.error(errno.ENOSYS)
 
-    def _write(self, node: int, data: bytes) -> Waiting[bytes]:
-        yield from self._attributes.store(self._name(node), data.decode(errors="replace"))
-        return struct.pack("=I4x", len(data))
+    def interrupt(self, request: int) -> None:
+        """Its caller got a signal. By default it goes on waiting."""
 
-    def _reply(self, request: int, outcome: bytes | OSError) -> None:
+    def reply(self, request: int, outcome: bytes | OSError) -> None:
         code, body = (outcome.errno or errno.EIO, b"") if isinstance(outcome, OSError) else (0, outcome)
+        self._send(-code, request, body)
+
+    def wake_poller(self, wakeup: int) -> None:
+        self._send(_NOTIFY_POLL, 0, struct.pack("=Q", wakeup))
+
+    def _send(self, code: int, request: int, body: bytes) -> None:
         with suppress(FileNotFoundError):
-            os.write(self.device, _REPLY.pack(_REPLY.size + len(body), -code, request) + body)
-
-    def _new_node(self, name: str) -> int:
-        """FUSE locks an inode for a write and sysfs does not, so each look-up gets an inode of its own."""
-        if name not in self._names:
-            self._names.append(name)
-        return next(self._lookups) << 32 | self._names.index(name)
-
-    def _name(self, node: int) -> str:
-        return self._names[node & 0xFFFFFFFF]
-
-    def _stat(self, node: int) -> bytes:
-        if node == _ROOT:
-            return _ATTRIBUTES.pack(node, 0, stat.S_IFDIR | 0o755, 2)
-        permissions = 0o644 if self._attributes.is_readable(self._name(node)) else 0o200
-        return _ATTRIBUTES.pack(node, _PAGE, stat.S_IFREG | permissions, 1)
+            os.write(self.device, _REPLY.pack(_REPLY.size + len(body), code, request) + body)

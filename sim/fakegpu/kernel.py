@@ -11,6 +11,7 @@ from pathlib import Path
 from fakegpu import linux, pci, procfs
 from fakegpu.card import Card, Client, processes_holding
 from fakegpu.files import make_device_node, write_atomically
+from fakegpu.kmsg import KernelLog
 from fakegpu.model import NVIDIA_MAJOR, SimError
 from fakegpu.uevents import Uevents
 
@@ -28,6 +29,8 @@ class Kernel:
         self.cold_start_seconds = 0.0
         self.persistence_error = 0
         self.drain_error = 0
+        self.reset_supported = True
+        self.log = KernelLog()
         self.journal: list[str] = []
         self.violations: list[str] = []
         self._modeset = False
@@ -52,6 +55,7 @@ class Kernel:
 
     def bind(self, card: Card, uevents: Uevents) -> None:
         taken = {other.minor for other in self.cards}
+        card.introduced = False
         card.minor = next(minor for minor in itertools.count() if minor not in taken)
         self._publish_information(card)
         card.functions[0].bind("nvidia", uevents)
@@ -63,6 +67,13 @@ class Kernel:
         card.minor = card.tell_persistenced = None
         card.initialised = card.persistence = card.draining = False
         card.holders = []
+
+    def log_xid(self, card: Card, number: int, text: str, count: int) -> None:
+        address = f"PCI:{card.address.removesuffix('.0')}"
+        if not card.introduced:
+            card.introduced = True
+            self.log.append(f"NVRM: GPU at {address}: {card.uuid}")
+        self.log.append(f"NVRM: Xid ({address}): {number}, {text}", count=count)
 
     def users_of(self, card: Card, function: pci.Function, besides: Client | None = None) -> list[str]:
         """What raises the usage count, in words."""

@@ -81,7 +81,8 @@ def _mount(source: str | Path, target: str | Path, kind: str, flags: int, option
 
 
 def mount(kind: str, target: Path, options: str = "") -> None:
-    target.mkdir(parents=True, exist_ok=True)
+    if not target.exists():
+        target.mkdir(parents=True)
     _mount(kind, target, kind, 0, options)
 
 

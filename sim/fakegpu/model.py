@@ -5,6 +5,7 @@ from typing import Literal
 
 DEFAULT_DRIVER_VERSION = "580.105.08"
 DEFAULT_MODEL = "T4"
+DEFAULT_XID_TEXT = "Simulated error"
 
 NVIDIA_VENDOR = 0x10DE
 AMD_VENDOR = 0x1002
@@ -16,10 +17,28 @@ CLASS_OTHER_DISPLAY = 0x038000
 Layout = Literal["host", "container", "gke"]
 OtherDriver = Literal["nouveau", "vfio-pci"]
 HangPoint = Literal["open", "query"]
-PausePoint = Literal["persistence-off", "drain-on", "nvml-remove", "unbind", "remove"]
+PausePoint = Literal["persistence-off", "drain-on", "nvml-remove", "unbind", "remove", "reset"]
 # What sets one build of the modules apart from another of its version.
 Trait = Literal["open", "skips-gpu"]
 Hold = Literal["fd", "other-node", "thread", "mapping", "invisible", "audio", "persistenced"]
+
+READINGS = (
+    "sm_clock",
+    "mem_clock",
+    "temperature",
+    "power_mw",
+    "power_limit_mw",
+    "pcie_replays",
+    "gpu_util",
+    "mem_util",
+    "enc_util",
+    "dec_util",
+    "fan",
+    "pstate",
+    "clock_events",
+    "used_mib",
+    "reserved_mib",
+)
 
 
 class SimError(Exception):
@@ -33,17 +52,22 @@ class Model:
     pci_class: int
     memory_mib: int
     compute_capability: tuple[int, int]
+    watts: int = 0
+    sm_clock: int = 0
+    mem_clock: int = 0
     vendor: int = NVIDIA_VENDOR
     driver: str = "nvidia"
 
 
 MODELS = {
-    "P6000": Model("Quadro P6000", 0x1B30, CLASS_VGA, 24576, (6, 1)),
-    "T4": Model("Tesla T4", 0x1EB8, CLASS_3D, 15360, (7, 5)),
-    "A100": Model("NVIDIA A100-PCIE-40GB", 0x20F1, CLASS_3D, 40960, (8, 0)),
-    "L4": Model("NVIDIA L4", 0x27B8, CLASS_3D, 23034, (8, 9)),
-    "H100": Model("NVIDIA H100 PCIe", 0x2331, CLASS_3D, 81559, (9, 0)),
-    "MI210": Model("AMD Instinct MI210", 0x740F, CLASS_OTHER_DISPLAY, 65536, (0, 0), AMD_VENDOR, "amdgpu"),
+    "P6000": Model("Quadro P6000", 0x1B30, CLASS_VGA, 24576, (6, 1), 250, 1506, 4513),
+    "T4": Model("Tesla T4", 0x1EB8, CLASS_3D, 15360, (7, 5), 70, 1590, 5000),
+    "A100": Model("NVIDIA A100-PCIE-40GB", 0x20F1, CLASS_3D, 40960, (8, 0), 250, 1410, 1215),
+    "L4": Model("NVIDIA L4", 0x27B8, CLASS_3D, 23034, (8, 9), 72, 2040, 6250),
+    "H100": Model("NVIDIA H100 PCIe", 0x2331, CLASS_3D, 81559, (9, 0), 350, 1755, 1593),
+    "MI210": Model(
+        "AMD Instinct MI210", 0x740F, CLASS_OTHER_DISPLAY, 65536, (0, 0), vendor=AMD_VENDOR, driver="amdgpu"
+    ),
 }
 
 

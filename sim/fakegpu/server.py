@@ -16,17 +16,18 @@ from pathlib import Path
 from typing import NoReturn
 
 from fakegpu import driver_calls, pci
+from fakegpu.attribute_mount import AttributeMount
 from fakegpu.attributes import BusAttributes
 from fakegpu.bus import Bus
 from fakegpu.card import Client
 from fakegpu.control import Control
-from fakegpu.fuse import AttributeMount
 from fakegpu.kernel import Kernel
+from fakegpu.kmsg_mount import KmsgMount
 from fakegpu.model import SimError
 from fakegpu.paths import CONTROL_SOCKET, DRIVER_SOCKET
 from fakegpu.waiting import Scheduler, Waiting
 
-_MAX_REQUEST = 4096
+_MAX_REQUEST = 1 << 16
 
 
 class Server:
@@ -42,6 +43,8 @@ class Server:
         self._calls: dict[socket.socket, Waiting[str]] = {}
         controls = AttributeMount(pci.CONTROLS, BusAttributes(bus), self._scheduler)
         self._watch(controls.device, controls.serve)
+        kmsg = KmsgMount(Path("/dev/kmsg"), self._kernel.log)
+        self._watch(kmsg.device, kmsg.serve)
         self._listen(Path("/dev", CONTROL_SOCKET), self._accept_control)
         self.listen_under(Path("/dev"))
 
@@ -136,7 +139,7 @@ def _receive(connection: socket.socket) -> str:
 
 def _send(connection: socket.socket, reply: str) -> None:
     with suppress(ConnectionError):
-        connection.send(reply.encode())
+        connection.send(reply.encode(errors="surrogateescape"))
 
 
 def _send_outcome(connection: socket.socket, outcome: str | OSError) -> None:

@@ -50,8 +50,6 @@ _DEVICE_NODES = {
     "urandom": (1, 9),
     "tty": (5, 0),
     "fuse": (10, 229),
-    # The kubelet insists on a kernel log. It gets an empty one, since the host's may speak of real GPUs.
-    "kmsg": (1, 3),
 }
 
 
@@ -96,6 +94,8 @@ def _mount_dev(dev: Path) -> None:
     linux.mount_tmpfs(dev)
     for name, (major, minor) in _DEVICE_NODES.items():
         make_device_node(dev / name, major, minor)
+    # The simulated kernel mounts its own log here. The host's may speak of real GPUs.
+    (dev / "kmsg").touch()
     linux.mount("devpts", dev / "pts", "newinstance,ptmxmode=0666")
     linux.mount_tmpfs(dev / "shm", 0o1777)
     (dev / "ptmx").symlink_to("pts/ptmx")

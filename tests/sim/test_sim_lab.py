@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
@@ -14,13 +15,14 @@ from gpulab import Cluster, scaled, wait_for
 PODS = "/api/v1/namespaces/default/pods"
 
 
-def start_pod(cluster, name, image, host_path, mount_path):
+def start_pod(cluster, name, image, host_path, mount_path, **extra):
     mount = {"name": "host", "mountPath": mount_path, "mountPropagation": "HostToContainer"}
     container = {
         "name": "main",
         "image": image,
         "securityContext": {"privileged": True},
         "volumeMounts": [mount],
+        **extra,
     }
     spec = {
         "hostPID": True,
@@ -34,6 +36,9 @@ def start_pod(cluster, name, image, host_path, mount_path):
 def test_pods_see_the_simulated_host_and_nodes_can_be_replaced():
     with Cluster() as cluster:
         node = cluster.add_node("a")
+        probe = {"httpGet": {"port": 8080, "path": "/etc/machine-id"}, "periodSeconds": 1}
+        serve = ["busybox", "httpd", "-f", "-p", "8080", "-h", "/host"]
+        start_pod(cluster, "web", "busybox:lab", "/", "/host", command=serve, readinessProbe=probe)
         start_pod(cluster, "agent", "busybox:lab", "/", "/host")
 
         def in_pod(script):
@@ -50,6 +55,15 @@ def test_pods_see_the_simulated_host_and_nodes_can_be_replaced():
         in_pod(f"cd /host/sys/bus/pci; echo 1 > devices/{gpu.address}/remove; echo 1 > rescan")
         assert node.gpus.journal()[-2:] == [f"remove {gpu.address}", "rescan"]
         in_pod("nc $KUBERNETES_SERVICE_HOST $KUBERNETES_SERVICE_PORT </dev/null")
+        node.gpus.xid(gpu, 79)
+        assert "): 79, " in in_pod("timeout 10 grep -m1 Xid /host/dev/kmsg")
+
+        cluster.kubectl("wait", "--for=condition=Ready", "pod/web")
+        identity = node.path("/etc/machine-id").read_text()
+        assert cluster.kubectl("get", "--raw", f"{PODS}/web:8080/proxy/etc/machine-id") == identity
+        address = cluster.api.get(f"{PODS}/web")["status"]["podIP"]
+        with urlopen(f"http://{address}:8080/etc/machine-id") as response:
+            assert response.read().decode() == identity
 
         sleepers, kubelet = node.processes("sleep"), node.kubelet_pid
         cluster.stop_api_server()
