@@ -238,6 +238,15 @@ need_unpacked() {
 	fi
 }
 
+# Where the package of the server lacks promtool, that has a package of its own.
+need_prometheus() {
+	need_unpacked prometheus prometheus
+	if [[ -x $tools/deb/usr/bin/promtool ]]; then
+		link "$tools/deb/usr/bin" promtool
+	fi
+	need_unpacked promtool promtool
+}
+
 need_static_busybox() {
 	if linked busybox; then
 		return
@@ -344,6 +353,7 @@ setup_lab() {
 		iproute2=ip util-linux=unshare mount=mount libseccomp2=py:sys
 	need_unpacked containerd containerd containerd-shim-runc-v2 ctr
 	need_unpacked runc runc
+	need_prometheus
 	need_static_busybox
 	need_cni_plugins
 	need_kubernetes
