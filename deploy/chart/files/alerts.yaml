@@ -1,0 +1,125 @@
+groups:
+  - name: gpusteward
+    rules:
+      - alert: GPUFaulted
+        expr: max by (node, id, reason, remedy) (gpusteward_gpu_fault) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.id }} on {{ $labels.node }} is out of service ({{ $labels.reason }}). Remedy:
+            {{ $labels.remedy }}. Start with "kubectl gpu recover {{ $labels.node }} {{ $labels.id }}".
+      - alert: GPULost
+        expr: max by (node, id) (gpusteward_gpu_phase{phase="Lost"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.id }} on {{ $labels.node }} left the bus or stopped answering. Check its power and its
+            link, then attach it again or reboot the node.
+      - alert: GPUStuck
+        expr: max by (node, id) (gpusteward_gpu_phase{phase="Stuck"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The kernel of {{ $labels.node }} never finished detaching {{ $labels.id }}. Drain and reboot the
+            node.
+      - alert: GPUBlocked
+        expr: max by (node, id) (gpusteward_gpu_phase{phase="Blocked"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.id }} on {{ $labels.node }} cannot be detached. Run "kubectl gpu status
+            {{ $labels.node }}" and remove what is in its way.
+      - alert: GPUWithoutDriver
+        expr: max by (node, id) (gpusteward_gpu_phase{phase="NoDriver"}) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.id }} on {{ $labels.node }} has had no driver for 30 minutes. Run "kubectl gpu status
+            {{ $labels.node }}" for the reason.
+      - alert: GPUTooHot
+        expr: max by (node, id) (gpusteward_gpu_temperature_celsius) > 85
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.id }} on {{ $labels.node }} has been above 85 C for 10 minutes. Check the cooling, or
+            lower its power limit.
+      - alert: GPUAllocatedButIdle
+        expr: |-
+          max by (node, id, workload_namespace, workload_pod) (gpusteward_gpu_allocation)
+          and on (node, id) gpusteward_gpu_idle_seconds > 3600
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            {{ $labels.workload_namespace }}/{{ $labels.workload_pod }} has not used {{ $labels.id }} on
+            {{ $labels.node }} for an hour. Ask its owner to stop it, or check that it has not hung.
+      - alert: GPUProbesFailing
+        expr: sum by (node) (increase(gpusteward_probe_failures_total[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Probes of the GPUs on {{ $labels.node }} keep failing. Run "kubectl gpu status {{ $labels.node }}"
+            and read the kernel log.
+      - alert: GPUAgentNotServing
+        expr: |-
+          max by (node, state) (gpusteward_device_plugin_state{state=~"WaitingForKubelet|StandingBack"}) == 1
+          and on (node) gpusteward_gpus{phase="Ready"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The agent on {{ $labels.node }} does not offer its GPUs ({{ $labels.state }}). Check the kubelet,
+            or remove the other device plugin.
+      - alert: GPUAgentDown
+        expr: max by (instance) (up{job="gpusteward-agent"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The agent at {{ $labels.instance }} does not answer, so its GPUs go unwatched. Check its pod and
+            its node.
+      - alert: GPUControllerNotLeading
+        expr: (max(gpusteward_controller_leader) or vector(0)) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            No controller leads, so new GPU nodes stay gated and get no driver. Check the pods of the
+            Deployment gpusteward-controller.
+      - alert: GPUNodeGated
+        expr: max(gpusteward_nodes{state="gated"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            For 30 minutes there has been a node waiting for its GPUs. Run "kubectl gpu status" to see which,
+            and why.
+      - alert: GPUNodeFailing
+        expr: max(gpusteward_nodes{state="failing"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            For 15 minutes there has been a failing GPU node. Run "kubectl gpu status" to see which, and why.
+      - alert: GPUNodeMarkedLate
+        expr: sum(increase(gpusteward_nodes_marked_late_total[1h])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            A GPU node was Ready before it was gated, so an autoscaler may add too many. Give its pool a
+            nodeSelector, or put the taint in the node template.
+      - alert: GPURolloutFailed
+        expr: max(gpusteward_rollout_phase{phase="Failed"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The driver rollout has failed and stopped. Read the status of the GPUPolicy, then mend the node or
+            go back to the earlier version.
