@@ -116,6 +116,8 @@ class Node(Machine):
         """Returns once the Node shows the new boot and takes pods."""
         super().reboot()
         self._kubelet = None
+        # Or the last boot's log would pass for this one's.
+        (self.logs / "containerd.log").replace(self.logs / "containerd-before-reboot.log")
         await_runtime(self, self.spawn(["containerd"]))
         if start_kubelet:
             self.start_kubelet()
