@@ -10,6 +10,7 @@ from pathlib import Path
 import usage
 from detach import DESCRIPTORS, detach_idle, scan_busy_host
 from gate import create_to_taint, driver_to_lift
+from health import scrapes, xid_to_withdrawn
 from hotplug import GPUS, plug_and_restart, plug_and_run
 from upgrade import VERSIONS, add_managed_node, overhead
 
@@ -74,9 +75,9 @@ def add_gpu_node(cluster: Cluster, name: str, shared: list[Path]) -> Node:
     return node
 
 
-def spread(delays: list[float]) -> str:
+def spread(delays: list[float], decimals: int = 0) -> str:
     low, median, high = 1000 * min(delays), 1000 * statistics.median(delays), 1000 * max(delays)
-    return f"{median:.0f} ms ({low:.0f} to {high:.0f}, {len(delays)} runs)"
+    return f"{median:.{decimals}f} ms ({low:.{decimals}f} to {high:.{decimals}f}, {len(delays)} runs)"
 
 
 def measure_detach(report: Report, node: Node) -> None:
@@ -85,6 +86,13 @@ def measure_detach(report: Report, node: Node) -> None:
     scans, answers = scan_busy_host(node, 10)
     report.add(f"holder scan, {DESCRIPTORS} fds", spread(scans), "at most 1000", max(scans) <= 1)
     report.add("  the plugin's answers meanwhile", spread(answers), "at most 100", max(answers) <= 0.1)
+
+
+def measure_health(report: Report, cluster: Cluster, node: Node) -> None:
+    delays = [xid_to_withdrawn(cluster, node) for _ in range(30)]
+    report.add("fatal Xid to withdrawn", spread(delays), "at most 100", statistics.median(delays) <= 0.1)
+    delays = scrapes(cluster, node, 500)
+    report.add("a scrape", spread(delays, 1), "at most 2", statistics.median(delays) <= 0.002)
 
 
 def measure_gate(report: Report, arguments: argparse.Namespace) -> None:
@@ -201,6 +209,7 @@ def measure_agent(report: Report, arguments: argparse.Namespace) -> None:
         print("Detaching...", flush=True)
         View(cluster, node).await_gpu(node.gpus.plug(), "Ready")
         measure_detach(report, node)
+        measure_health(report, cluster, node)
 
         print(f"Idling for {arguments.idle_seconds:g} s...", flush=True)
         measure_idle(report, node.processes(BINARY.name)[0], others, arguments.idle_seconds)

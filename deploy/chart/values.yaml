@@ -44,6 +44,28 @@ gate:
   # Taint a Node as it is created, where the cluster serves MutatingAdmissionPolicy.
   admissionPolicy: true
 
+metrics:
+  # Of the agents and of the controller.
+  port: 9400
+  # False leaves the DCGM_* series out, so that sums are not doubled beside a dcgm-exporter.
+  dcgm: true
+  # The text of dcgm-exporter's counters CSV: --set-file metrics.counters=FILE. Its default set if empty.
+  counters: ""
+  # dcgm-exporter has written hostname since May 2026.
+  hostnameLabel: Hostname
+  # These two need the Prometheus Operator. Its Prometheus usually selects them by a label.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    interval: 30s
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap, for Grafana's sidecar to find.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+
 # Both are turned on by themselves where Helm can see the cluster.
 platform:
   # GKE admits pods of critical priority only where a quota grants it.
@@ -77,11 +99,15 @@ agent:
 
   # Between scans for changes that sent no uevent.
   scanInterval: 10s
-  # Between probes of a healthy GPU.
-  probeInterval: 1m
+  # Between probes of a healthy GPU, and so between its readings.
+  probeInterval: 30s
   # How long the driver may take to answer before the GPU is Unhealthy.
   probeTimeout: 30s
   verbose: false
+  # What an Xid calls for, instead of the usual: {"94": reset}. One of ignore, event, app, reset, reboot, replace.
+  xids: {}
+  # As in a container, such as DP_DISABLE_HEALTHCHECKS.
+  env: []
 
   seLinuxOptions: {}
   priorityClassName: system-node-critical

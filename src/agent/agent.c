@@ -3,6 +3,8 @@
 #include <signal.h>
 
 #include "agent/clearer.h"
+#include "agent/exporter.h"
+#include "agent/health.h"
 #include "agent/intent.h"
 #include "agent/offering.h"
 #include "agent/releaser.h"
@@ -10,6 +12,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "metrics/server.h"
 
 /* The first survey takes milliseconds. Should it hang, a restarted kubelet must still find us in time. */
 #define SURVEY_PATIENCE (100 * MSEC)
@@ -24,6 +27,7 @@ struct agent {
 	struct releaser *releaser;
 	struct clearer *clearer;
 	struct reporter *reporter;
+	struct health *health;
 	struct offering *offerings[MAX_RESOURCES]; /* one for each claim */
 	struct bookings usage;                     /* of them all */
 	struct report report;
@@ -69,7 +73,7 @@ static void add_to_report(struct agent *agent, size_t index)
 	struct report *report = &agent->report;
 
 	FOR_EACH(booking, usage->items, usage->count)
-		bookings_add(&agent->usage, booking->gpu, &booking->pod);
+		bookings_add_for(&agent->usage, booking->gpu, &booking->pod, booking->container);
 	if (shown->state == PLUGIN_IDLE || (plugin.message[0] && !shown->message[0]))
 		*shown = plugin;
 	if (offering_listing(offering)) {
@@ -133,6 +137,8 @@ static usec_t step_running(struct agent *agent, usec_t now)
 	if (surveyed) {
 		take_requests(agent, now);
 		requests_apply(&state->requests, &state->hardware.inventory);
+		health_step(agent->health, &agent->usage);
+		intent_settle_recoveries(state);
 		/* A request is saved before it has any effect, so that it outlasts us with the API server
 		 * away. */
 		due = earliest(due, store_step(agent->store, state, now));
@@ -143,6 +149,7 @@ static usec_t step_running(struct agent *agent, usec_t now)
 		return due;
 
 	due = earliest(due, step_driver(agent, now));
+	tally_observe(&state->tally, &state->hardware, now);
 	due = earliest(due, forget_departed_gpus(&state->hardware.inventory, now));
 	return earliest(due, step_reporter(agent, now));
 }
@@ -188,6 +195,21 @@ static void on_stop_signal(evutil_socket_t number, short what, void *userdata)
 	agent_wake(&agent->context);
 }
 
+static void write_metrics(FILE *stream, void *userdata)
+{
+	struct agent *agent = userdata;
+	struct exported exported = { agent->context.settings, &agent->state, &agent->usage,
+		                     agent->report.facts.plugin.state, clock_now() };
+
+	export_dcgm(stream, &exported);
+	export_own(stream, &exported);
+}
+
+static bool is_ready(void *userdata)
+{
+	return discovery_has_surveyed(((struct agent *)userdata)->discovery);
+}
+
 static void serve(struct agent *agent)
 {
 	struct context *context = &agent->context;
@@ -205,12 +227,18 @@ static void serve(struct agent *agent)
 	agent->releaser = releaser_new(context, state, agent->discovery, agent->store);
 	agent->clearer = clearer_new(context, &state->hardware, agent->discovery);
 	agent->reporter = reporter_new(context);
+	agent->health = health_new(context, state, agent->reporter);
+	struct metrics_server *server =
+		metrics_server_new(context->loop, context->settings->listen,
+	                           &(struct metrics_source){ write_metrics, is_ready, agent });
 	agent->started_at = clock_now();
 	agent->asked_at = agent->started_at - ATTENTION_SPAN;
 	agent_wake(context);
 
 	event_base_dispatch(context->loop);
 
+	metrics_server_free(server);
+	health_free(agent->health);
 	reporter_free(agent->reporter);
 	clearer_free(agent->clearer);
 	releaser_free(agent->releaser);

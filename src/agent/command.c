@@ -3,11 +3,13 @@
 #include <errno.h>
 
 #include "agent/agent.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "host/flags.h"
 #include "kube/flags.h"
 #include "kube/node.h"
 #include "kubelet/directory.h"
+#include "metrics/server.h"
 
 #define SHORTEST_INTERVAL (100 * MSEC)
 
@@ -31,7 +33,27 @@ static int check_settings(struct agent_settings *settings, struct error *err)
 			"--scan-interval, --probe-interval and --probe-timeout must be at least 100ms");
 	if (settings->bus_rescan_interval && settings->bus_rescan_interval < SECOND)
 		return error_set(err, -EINVAL, "--bus-rescan-interval must be 0 or at least 1s");
+	if (metrics_address_check(settings->listen, err) < 0)
+		return -EINVAL;
 	return host_paths_check(&settings->host, err);
+}
+
+static int load_counters(const char *path, struct counters *counters, struct error *err)
+{
+	CLEANUP(freep) char *text = NULL;
+	size_t size;
+
+	if (!path || !path[0]) {
+		counters_default(counters);
+		return 0;
+	}
+	int r = file_read(path, COUNTERS_SIZE_LIMIT, &text, &size, err);
+	if (r < 0)
+		return r;
+	r = counters_parse(text, size, counters, err);
+	if (r == 0 && counters->unsupported[0])
+		log_warning("%s: these need DCGM itself, and are left out: %s", path, counters->unsupported);
+	return r < 0 ? error_wrap(err, r, "%s", path) : 0;
 }
 
 static enum exit_status run(struct invocation *invocation)
@@ -43,14 +65,17 @@ static enum exit_status run(struct invocation *invocation)
 		.publish_count = true,
 		.persistence_mode = true,
 		.scan_interval = 10 * SECOND,
-		.probe_interval = MINUTE,
+		.probe_interval = 30 * SECOND,
+		.listen = ":9400",
 		.probe_timeout = DEFAULT_PROBE_TIMEOUT,
 		.takeover_after = 5 * MINUTE,
 		.evict_lost_after = 30 * SECOND,
 	};
 	struct kube_config_options access = { 0 };
 	int libraries = LIBRARIES_AUTO;
-	bool verbose = false;
+	bool verbose = false, dcgm_metrics = true;
+	const char *xids = NULL, *counters = NULL;
+	int hostname_label = 0;
 	const struct flag flags[] = {
 		{ "node-name", 0, "NAME", "this machine's Node (required)", .text = &settings.node_name },
 		HOST_FLAGS(settings.host, settings.probe_timeout),
@@ -73,6 +98,16 @@ static enum exit_status run(struct invocation *invocation)
 		  .duration = &settings.bus_rescan_interval },
 		{ "evict-lost-after", 0, "TIME", "how long a GPU must stay lost before its pods are evicted",
 		  .duration = &settings.evict_lost_after },
+		{ "xids", 0, "XID=ACTION,...",
+		  "instead of the usual; ignore, event, app, reset, reboot or replace", .text = &xids },
+		{ "listen", 0, "ADDRESS", "where to serve metrics; empty for nowhere",
+		  .text = &settings.listen },
+		{ "dcgm-metrics", 0, NULL, "leave the DCGM_* series to a dcgm-exporter",
+		  .toggle = &dcgm_metrics },
+		{ "dcgm-counters", 0, "FILE", "dcgm-exporter's CSV of the series to serve",
+		  .text = &counters },
+		{ "dcgm-hostname-label", 0, "Hostname|hostname", "as your dcgm-exporter spelt it",
+		  .choice = &hostname_label },
 		KUBE_FLAGS(access),
 		{ "verbose", 'v', NULL, "log each uevent and probe", .toggle = &verbose },
 	};
@@ -84,9 +119,13 @@ static enum exit_status run(struct invocation *invocation)
 		return status;
 	settings.libraries = (enum library_source)libraries;
 	log_set_level(verbose ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO);
-	if (check_settings(&settings, &err) < 0)
+	settings.hostname_label = hostname_label ? "hostname" : "Hostname";
+	if (check_settings(&settings, &err) < 0 ||
+	    xid_table_make(&settings.xids, xids, getenv("DP_DISABLE_HEALTHCHECKS"),
+	                   getenv("DP_ENABLE_HEALTHCHECKS"), &err) < 0)
 		return command_misused(invocation, "%s", err.text);
-	if (kube_config_load(&access, &config, &err) < 0)
+	if ((dcgm_metrics && load_counters(counters, &settings.counters, &err) < 0) ||
+	    kube_config_load(&access, &config, &err) < 0)
 		return command_fail(EXIT_USAGE, "%s", err.text);
 	if (agent_run(&settings, config, &err) < 0)
 		return command_fail(EXIT_FAILED, "%s", err.text);

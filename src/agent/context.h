@@ -10,6 +10,7 @@
 #include "base/timer.h"
 #include "host/survey.h"
 #include "kube/client.h"
+#include "metrics/counters.h"
 #include "model/grant.h"
 
 struct agent_settings {
@@ -20,6 +21,9 @@ struct agent_settings {
 	bool publish_count, persistence_mode;
 	usec_t bus_rescan_interval; /* 0 for never */
 	usec_t evict_lost_after;
+	struct xid_table xids;
+	const char *listen, *hostname_label;
+	struct counters counters; /* none, beside a dcgm-exporter */
 	usec_t scan_interval, probe_interval, probe_timeout, takeover_after;
 };
 

@@ -34,6 +34,24 @@ void intent_take_hold(struct hardware *hardware, const json_t *node)
 		gpu->detach_deferred = !gpu->pci.drm && hold_defers_detach(clearing->step);
 }
 
+void intent_settle_recoveries(struct agent_state *state)
+{
+	struct hardware *hardware = &state->hardware;
+
+	FOR_EACH(gpu, hardware->inventory.gpus, hardware->inventory.count) {
+		const struct fault *fault = faults_find(&hardware->faults, gpu);
+		bool is_hopeless = (fault && fault->remedy > ACTION_RESET) || gpu_is_lost(gpu) ||
+		                   !streq(gpu->pci.driver, NVIDIA_MODULE);
+
+		if (gpu->intent.clear) {
+			faults_forget(&hardware->faults, gpu);
+			requests_end_recovery(&state->requests, gpu, "");
+		} else if (gpu->intent.reset && gpu->release.step == STEP_NONE && is_hopeless) {
+			requests_end_recovery(&state->requests, gpu, "a reset cannot help it");
+		}
+	}
+}
+
 static void note_drain_obstacle(struct gpu *gpu, const struct drain_context *context)
 {
 	const json_t *drain = gpunode_find_drain(context->gpunode, gpu_id(gpu));

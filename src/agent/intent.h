@@ -19,3 +19,6 @@ usec_t intent_follow_drains(struct inventory *inventory, const struct drain_cont
 
 /* Takes in the controller's hold from `node`. While that is NULL, the last one stands. */
 void intent_take_hold(struct hardware *hardware, const json_t *node);
+
+/* Ends each `recover` that needs no reset, or that none could help, before anything is drained for it. */
+void intent_settle_recoveries(struct agent_state *state);

@@ -34,6 +34,8 @@ static void conclude(struct prober *prober, const struct probe_plan *plan, const
 
 	FOR_EACH(finding, report->findings, plan->count)
 		all_well &= finding->state == FINDING_HEALTHY;
+	prober->hardware->inventory.probes++;
+	prober->hardware->inventory.probe_failures += !all_well;
 	probing_apply(&prober->hardware->inventory, plan, report, prober->context->settings->probe_interval,
 	              clock_now());
 	prober->running = NULL;

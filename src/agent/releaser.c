@@ -63,6 +63,20 @@ static struct gpu *gpu_of(const struct task *task)
 	return NULL;
 }
 
+static void conclude_reset(struct agent_state *state, struct gpu *gpu, const struct step_report *report,
+                           const char *failure)
+{
+	char why[sizeof(gpu->recovery.failure)];
+
+	if (report->result == RESULT_DONE)
+		TEXT_COPY(why, report->reset_failure);
+	else
+		TEXT_FORMAT(why, "the reset %s", failure[0] ? failure : "could not begin");
+	faults_note_reset(&state->hardware.faults, gpu, why);
+	requests_end_recovery(&state->requests, gpu, why);
+	gpu_forget_verdict(gpu);
+}
+
 static void conclude_step(const struct task *task, const struct step_report *report, const char *failure)
 {
 	struct gpu *gpu = gpu_of(task);
@@ -77,6 +91,8 @@ static void conclude_step(const struct task *task, const struct step_report *rep
 	if (report->had_no_verdict && report->result == RESULT_DONE)
 		log_warning("%s: the driver does not say whether it is in use; going by the holder scan",
 		            gpu->pci.address);
+	if (gpu->release.step == STEP_RESET && report->result != RESULT_BLOCKED)
+		conclude_reset(task->releaser->state, gpu, report, failure);
 	release_conclude(&gpu->release, report, failure, now);
 
 	/* Its owner is about to pull it, which is the worst time to bring it back. */

@@ -173,6 +173,11 @@ usec_t reporter_step(struct reporter *reporter, const struct report *report, use
 	return earliest(due, events_step(reporter->events, now));
 }
 
+void reporter_tell(struct reporter *reporter, const struct news *news)
+{
+	events_add(reporter->events, news);
+}
+
 bool reporter_is_done(const struct reporter *reporter)
 {
 	return reporter->done;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/context.h"
+#include "kube/event.h"
 #include "kube/gpunode.h"
 
 struct reporter;
@@ -30,3 +31,6 @@ bool reporter_is_done(const struct reporter *reporter);
 /* Borrowed until the next turn of the loop; NULL while there is none. */
 const json_t *reporter_node(const struct reporter *reporter);
 const json_t *reporter_gpunode(const struct reporter *reporter);
+
+/* An Event that follows from no change of the status. */
+void reporter_tell(struct reporter *reporter, const struct news *news);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "kube/faults.h"
 #include "kube/maintenance.h"
 #include "kube/spec.h"
 
@@ -42,10 +43,11 @@ json_t *state_decided_to_json(const struct agent_state *state, const char *boot_
 	FOR_EACH(request, state->requests.items, state->requests.count)
 		if (request->spent)
 			json_array_append_new(spent, json_text(request->gpu));
-	return must(json_pack("{si so so so so so*}", "version", STATE_VERSION, "claims", claims, "spec",
+	return must(json_pack("{si so so so so so* so*}", "version", STATE_VERSION, "claims", claims, "spec",
 	                      spec_to_json(&state->requests), "spent", spent, "rescan",
 	                      json_text(state->rescan_done), "hold",
-	                      clearing_to_json(&state->hardware.clearing)));
+	                      clearing_to_json(&state->hardware.clearing), "faults",
+	                      faults_to_json(&state->hardware.faults)));
 }
 
 int state_decided_from_json(json_t *json, const char *boot_id, usec_t now, struct agent_state *state,
@@ -61,6 +63,10 @@ int state_decided_from_json(json_t *json, const char *boot_id, usec_t now, struc
 	if (!json_is_object(claims) || !json_is_object(spec) || !json_is_array(spent))
 		return error_set(err, -EBADMSG, "it lacks \"claims\", \"spec\" or \"spent\"");
 
+	r = faults_from_json(json_at(json, "faults"), &state->hardware.faults, err);
+	if (r < 0)
+		return r;
+
 	FOR_EACH(claim, state->claims, state->n_claims) {
 		json_t *saved = json_object_get(claims, claim->resource);
 
@@ -74,7 +80,7 @@ int state_decided_from_json(json_t *json, const char *boot_id, usec_t now, struc
 			json_is_string(id) ? requests_find(&state->requests, json_string_value(id)) : NULL;
 
 		if (request)
-			request->spent = true;
+			request->spent = request_kind(request);
 	}
 	TEXT_COPY(state->rescan_done, json_text_at(json, "rescan"));
 	clearing_from_json(json_at(json, "hold"), &state->hardware.clearing);
@@ -182,9 +188,10 @@ json_t *state_seen_to_json(const struct agent_state *state, const char *boot_id)
 
 	FOR_EACH(gpu, inventory->gpus, inventory->count)
 		json_array_append_new(gpus, gpu_state_to_json(gpu));
-	return must(json_pack("{si so sI so so}", "version", STATE_VERSION, "bootID", json_text(boot_id),
+	return must(json_pack("{si so sI so so so*}", "version", STATE_VERSION, "bootID", json_text(boot_id),
 	                      "driverInstallation", (json_int_t)inventory->driver_installation, "modulesSeen",
-	                      json_text(state->hardware.modules.seen_version), "gpus", gpus));
+	                      json_text(state->hardware.modules.seen_version), "gpus", gpus, "nextLogRecord",
+	                      state->has_read_log ? json_integer((json_int_t)state->next_record) : NULL));
 }
 
 static int gpu_state_from_json(json_t *json, usec_t now, struct gpu *gpu, struct error *err)
@@ -249,6 +256,8 @@ int state_seen_from_json(json_t *json, const char *boot_id, usec_t now, struct a
 		return r;
 	hardware->inventory.driver_installation =
 		(uint64_t)json_integer_value(json_at(json, "driverInstallation"));
+	state->has_read_log = json_is_integer(json_at(json, "nextLogRecord"));
+	state->next_record = (uint64_t)json_integer_value(json_at(json, "nextLogRecord"));
 	TEXT_COPY(hardware->modules.seen_version, json_text_at(json, "modulesSeen"));
 	return 0;
 }

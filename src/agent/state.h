@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "host/resources.h"
 #include "model/claim.h"
-#include "model/phase.h"
+#include "model/tally.h"
 
 #define STATE_VERSION 1
 
@@ -19,8 +19,14 @@ struct agent_state {
 	struct requests requests;
 	char rescan_done[TOKEN_SIZE];
 
-	/* Seen, but for its `clearing`, of which we keep what the controller asked. */
+	/* Seen, but for its `faults`, and what its `clearing` was asked. */
 	struct hardware hardware;
+	bool has_read_log;
+	uint64_t next_record; /* of the kernel's log: the ones before it have been dealt with */
+
+	/* Not kept. */
+	char boot_id[64];
+	struct tally tally;
 };
 
 json_t *state_decided_to_json(const struct agent_state *state, const char *boot_id);

@@ -24,7 +24,6 @@ struct document {
 struct store {
 	struct document documents[2];
 	int lock;
-	char boot_id[64];
 	usec_t retry_at;
 	struct error trouble;
 };
@@ -99,10 +98,13 @@ int store_open(const struct agent_settings *settings, struct agent_state *state,
 	if (directory_create(passing.text, 0755, &damage) < 0)
 		log_warning("%s", damage.text);
 	file_read_value(path_under(settings->host.root, "/proc/sys/kernel/random/boot_id").text,
-	                store->boot_id, sizeof(store->boot_id));
-	FOR_EACH(document, store->documents, ARRAY_SIZE(store->documents))
-		if (load(document, store->boot_id, state, &damage) < 0)
-			set_aside(document->path, damage.text);
+	                state->boot_id, sizeof(state->boot_id));
+	FOR_EACH(document, store->documents, ARRAY_SIZE(store->documents)) {
+		if (load(document, state->boot_id, state, &damage) == 0)
+			continue;
+		set_aside(document->path, damage.text);
+		state->hardware.faults.were_lost |= document == store->documents;
+	}
 	*out = store;
 	return 0;
 }
@@ -139,7 +141,7 @@ int store_save(struct store *store, const struct agent_state *state, struct erro
 	int result = 0;
 
 	FOR_EACH(document, store->documents, ARRAY_SIZE(store->documents)) {
-		int r = save(document, store->boot_id, state, err);
+		int r = save(document, state->boot_id, state, err);
 
 		result = r < 0 ? r : result;
 	}

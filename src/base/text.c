@@ -181,3 +181,36 @@ char *text_from_base64(const char *text, size_t *size)
 	}
 	return bits == 6 ? NULL : MOVE(bytes);
 }
+
+static void put_unit(FILE *stream, unsigned unit)
+{
+	if (unit < 0x80)
+		fputc((int)unit, stream);
+	else if (unit < 0x800)
+		fprintf(stream, "%c%c", 0xc0 | unit >> 6, 0x80 | (unit & 0x3f));
+	else if (unit < 0xd800 || unit > 0xdfff)
+		fprintf(stream, "%c%c%c", 0xe0 | unit >> 12, 0x80 | (unit >> 6 & 0x3f), 0x80 | (unit & 0x3f));
+	else if (unit < 0xdc00)
+		fputc('?', stream);
+}
+
+char *text_decode(const char *data, size_t size)
+{
+	const unsigned char *bytes = (const unsigned char *)data;
+	bool is_little = size >= 2 && memcmp(data, "\xff\xfe", 2) == 0,
+	     is_big = size >= 2 && memcmp(data, "\xfe\xff", 2) == 0;
+	size_t start = size >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0, length = 0;
+	CLEANUP(freep) char *text = NULL;
+	FILE *stream = must(open_memstream(&text, &length));
+
+	for (size_t i = 2; (is_little || is_big) && i + 1 < size; i += 2)
+		put_unit(stream, (unsigned)bytes[i + is_little] << 8 | bytes[i + is_big]);
+	if (!is_little && !is_big)
+		fwrite(data + start, 1, size - start, stream);
+	fclose(stream);
+	if (strlen(must(text)) != length)
+		return NULL;
+
+	CLEANUP(freep) char *without_pairs = text_replace(text, "\r\n", "\n");
+	return text_replace(without_pairs, "\r", "\n");
+}

@@ -50,3 +50,9 @@ bool text_to_int(const char *text, int base, int64_t *out);
 
 /* Ignores white space. Returns NUL-terminated bytes, or NULL if `text` is not base64. */
 char *text_from_base64(const char *text, size_t *size);
+
+/*
+ * A file's bytes as UTF-8 with plain newlines, whatever its byte order mark and line ends. From UTF-16, a
+ * character beyond the first plane becomes '?'. The caller frees the result, which is NULL if there is a NUL.
+ */
+char *text_decode(const char *data, size_t size);

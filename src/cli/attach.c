@@ -47,7 +47,7 @@ static enum progress check_target(struct session *session, struct target *target
 	if (gpu_has_phase(gpu, PHASE_BLOCKED) &&
 	    streq(json_text_at(gpu, "detach.step"), release_step_names[STEP_RESTORE]))
 		session_say_phase(session, target);
-	if (is_settling(gpu) || (json_at(gpu, "detach") && !gpu_has_phase(gpu, PHASE_STUCK)))
+	if (is_settling(gpu) || (gpu_request(gpu) && !gpu_has_phase(gpu, PHASE_STUCK)))
 		return PROGRESS_WAITING;
 	session_say_phase(session, target);
 	return gpu_has_phase(gpu, PHASE_READY) || gpu_has_phase(gpu, PHASE_CORDONED) ? PROGRESS_DONE
@@ -110,6 +110,8 @@ static enum exit_status act(struct session *session, const void *argument)
 
 	warn_of_bystanders(session);
 	json_t *spec = session_spec_with(session, "detach", json_null());
+	CLEANUP(json_decrefp) json_t *no_reset = session_spec_with(session, "recover", json_null());
+	json_object_update_recursive(spec, no_reset);
 	if (needs_rescan)
 		json_object_set_new(spec, "rescan", json_string(session->token));
 	status = session_ask(session, spec);

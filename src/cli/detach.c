@@ -18,16 +18,6 @@ static const struct {
 	{ "Done", NULL },
 };
 
-static void show_evictions(const struct session *session, const struct target *target, const json_t *gpu)
-{
-	size_t index;
-	json_t *pod;
-
-	json_array_foreach(json_at(gpu, "pods"), index, pod)
-		session_say(session, target, "evicting pod %s/%s", json_text_at(pod, "namespace"),
-		            json_text_at(pod, "name"));
-}
-
 /* The status may skip a stage that took milliseconds. It was passed all the same. */
 static void show_stages(const struct session *session, struct target *target, const json_t *gpu)
 {
@@ -43,7 +33,7 @@ static void show_stages(const struct session *session, struct target *target, co
 			   *doing = stages[target->stages_shown].doing;
 
 		if (streq(stage, "Evict"))
-			show_evictions(session, target, gpu);
+			session_say_evictions(session, target);
 		else if (doing && (!streq(stage, "PowerOff") || streq(step, stage) ||
 		                   json_at(gpu, "detach.poweredOff")))
 			session_say(session, target, "%s", doing);
@@ -169,12 +159,7 @@ static enum exit_status act(struct session *session, const void *argument)
 	if (status != EXIT_OK)
 		return status;
 
-	/* Null removes what an earlier detach of the same GPU asked for and this one does not. */
-	json_t *detach = must(
-		json_pack("{sn sn sn sn}", "force", "deleteEmptyDirData", "gracePeriodSeconds", "powerOff"));
 	TEXT_COPY(order.request.token, session->token);
-	CLEANUP(json_decrefp) json_t *asked = spec_detach_to_json(&order.request);
-	json_object_update(detach, asked);
 
 	FOR_EACH(target, session->targets, session->n_targets) {
 		const json_t *gpu = session_gpu(session, target);
@@ -184,7 +169,7 @@ static enum exit_status act(struct session *session, const void *argument)
 		if (gpu_has_phase(gpu, PHASE_DETACHED))
 			target->stages_shown = ARRAY_SIZE(stages);
 	}
-	status = session_ask(session, session_spec_with(session, "detach", detach));
+	status = session_ask(session, session_spec_with(session, "detach", spec_replacement(&order.request)));
 	return status == EXIT_OK ? conclude(session, session_wait(session, check_detached)) : status;
 }
 

@@ -34,7 +34,7 @@ static void warn_of_autoscaler(struct session *session)
 		        session->node, mark);
 }
 
-enum exit_status preflight_check(struct session *session, const struct drain_options *options)
+enum exit_status preflight_check_pods(struct session *session, const struct drain_options *options)
 {
 	size_t index;
 	json_t *reference;
@@ -55,8 +55,16 @@ enum exit_status preflight_check(struct session *session, const struct drain_opt
 				                    pod.namespace, pod.name, target->label, verdict.why);
 		}
 	}
-	warn_of_autoscaler(session);
 	return EXIT_OK;
+}
+
+enum exit_status preflight_check(struct session *session, const struct drain_options *options)
+{
+	enum exit_status status = preflight_check_pods(session, options);
+
+	if (status == EXIT_OK)
+		warn_of_autoscaler(session);
+	return status;
 }
 
 static enum progress check_scanned(struct session *session)

@@ -250,6 +250,16 @@ void session_say(const struct session *session, const struct target *target, con
 	fflush(stream);
 }
 
+void session_say_evictions(const struct session *session, const struct target *target)
+{
+	size_t index;
+	json_t *pod;
+
+	json_array_foreach(json_at(session_gpu(session, target), "pods"), index, pod)
+		session_say(session, target, "evicting pod %s/%s", json_text_at(pod, "namespace"),
+		            json_text_at(pod, "name"));
+}
+
 void session_say_phase(const struct session *session, struct target *target)
 {
 	const json_t *gpu = session_gpu(session, target);

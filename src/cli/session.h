@@ -130,3 +130,5 @@ void session_say(const struct session *session, const struct target *target, con
 
 /* The GPU's phase and message, unless that was the last thing said. */
 void session_say_phase(const struct session *session, struct target *target);
+
+void session_say_evictions(const struct session *session, const struct target *target);

@@ -8,10 +8,11 @@
 #include "controller/hooks.h"
 #include "kube/flags.h"
 #include "kube/node.h"
+#include "metrics/server.h"
 
 static enum exit_status run(struct invocation *invocation)
 {
-	struct controller_settings settings = { .evict_lost = true };
+	struct controller_settings settings = { .evict_lost = true, .listen = "" };
 	struct kube_config_options access = { 0 };
 	const struct flag flags[] = {
 		{ "namespace", 'n', "NAME", "for the Lease and the driver installers (required)",
@@ -20,6 +21,7 @@ static enum exit_status run(struct invocation *invocation)
 		  .text = &settings.identity },
 		{ "driver-service-account", 0, "NAME", "for the pods of driver installers",
 		  .text = &settings.driver_service_account },
+		{ "listen", 0, "ADDRESS", "where to serve metrics, such as :9400", .text = &settings.listen },
 		{ "evict-lost", 0, NULL, "leave the pods of a lost GPU alone",
 		  .toggle = &settings.evict_lost },
 		{ "evict-lost-emptydir-data", 0, NULL, "evict them even if they have files in an emptyDir",
@@ -36,6 +38,8 @@ static enum exit_status run(struct invocation *invocation)
 	if (!settings.namespace || !node_name_is_valid(settings.namespace))
 		return command_misused(invocation,
 		                       "--namespace must name the namespace that gpusteward is installed in");
+	if (metrics_address_check(settings.listen, &err) < 0)
+		return command_misused(invocation, "%s", err.text);
 	if (!settings.identity || !settings.identity[0]) {
 		gethostname(host, sizeof(host) - 1);
 		TEXT_FORMAT(identity, "%s_%d", host, getpid());

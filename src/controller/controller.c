@@ -8,7 +8,7 @@
 #include "controller/alarm.h"
 #include "controller/drain.h"
 #include "controller/driver.h"
-#include "controller/fleet.h"
+#include "controller/exporter.h"
 #include "controller/gate.h"
 #include "controller/guard.h"
 #include "controller/maintenance.h"
@@ -18,6 +18,7 @@
 #include "kube/maintenance.h"
 #include "kube/object.h"
 #include "kube/policy.h"
+#include "metrics/server.h"
 
 #define LEASE_NAME "gpusteward-controller"
 #define FLEET_PAUSE (50 * MSEC) /* so that a burst of changes is one write of the policy's status */
@@ -28,6 +29,7 @@ struct controller {
 	struct lease *lease;
 	struct cluster cluster;
 	struct fleet fleet;
+	struct records records;
 	usec_t fleet_due;
 	json_t *unobserved; /* the nodes whose last pass could not begin */
 	bool stopping;
@@ -36,8 +38,15 @@ struct controller {
 static struct task begin_task(struct controller *controller, const char *name)
 {
 	struct task task = {
-		controller->settings, controller->api,   controller->lease,          &controller->cluster,
-		.name = name,         .now = time(NULL), .kept = must(json_array()), .due = NEVER,
+		controller->settings,
+		controller->api,
+		controller->lease,
+		&controller->cluster,
+		.records = &controller->records,
+		.name = name,
+		.now = time(NULL),
+		.kept = must(json_array()),
+		.due = NEVER,
 	};
 
 	task.policy = task_keep(&task, kube_cache_get(controller->cluster.policies, POLICY_NAME));
@@ -161,6 +170,20 @@ static usec_t step(struct controller *controller)
 	return 0;
 }
 
+static void write_metrics(FILE *stream, void *userdata)
+{
+	const struct controller *controller = userdata;
+	CLEANUP(json_decrefp) json_t *policy = kube_cache_get(controller->cluster.policies, POLICY_NAME);
+
+	export_controller(stream, lease_is_held(controller->lease), &controller->fleet, &controller->records,
+	                  policy);
+}
+
+static bool is_ready(void *userdata)
+{
+	return cluster_is_known(&((struct controller *)userdata)->cluster);
+}
+
 static void on_stop_signal(evutil_socket_t number, short what, void *userdata)
 {
 	((struct controller *)userdata)->stopping = true;
@@ -182,11 +205,14 @@ void controller_run(const struct controller_settings *settings, struct kube_conf
 	event_add(interrupt, NULL);
 	controller.lease = lease_new(controller.api, settings->namespace, LEASE_NAME, settings->identity);
 	cluster_open(&controller.cluster, controller.api);
+	struct metrics_server *server = metrics_server_new(
+		loop, settings->listen, &(struct metrics_source){ write_metrics, is_ready, &controller });
 
 	while (!controller.stopping)
 		loop_wait(loop, step(&controller));
 
 	log_info("stopping");
+	metrics_server_free(server);
 	cluster_close(&controller.cluster);
 	json_decref(controller.fleet.notes);
 	json_decref(controller.unobserved);

@@ -26,11 +26,15 @@ static void tell_pod(const struct drain *drain, const struct pod_name *pod)
 
 	if (drain->gpu)
 		TEXT_FORMAT(news.message, "Evicted, because GPU %s of node %s %s.", drain->id,
-		            drain->task->name, drain->for_loss ? "is lost" : "is being detached");
+		            drain->task->name,
+		            drain->for_loss                  ? "is lost"
+		            : json_at(drain->gpu, "recover") ? "is being reset"
+		                                             : "is being detached");
 	else
 		TEXT_FORMAT(news.message, "Evicted, because the GPUs of node %s are needed free (%s).",
 		            drain->task->name, hold_purpose_names[drain->task->hold.purpose]);
 	task_tell(drain->task, &news);
+	drain->task->records->evictions++;
 }
 
 static json_t *eviction_of(const struct pod_name *pod, const struct drain_options *options)
@@ -181,9 +185,9 @@ static void drain_gpu(struct task *task, const json_t *gpu)
 		.task = task,
 		.gpu = gpu,
 		.id = json_text_at(gpu, "id"),
-		.token = json_text_at(gpu, "detach.token"),
+		.token = json_text_at(gpu_request(gpu), "token"),
 		.pods = json_at(gpu, "pods"),
-		.seen_holders = json_at(gpu, "detach.holders"),
+		.seen_holders = json_at(gpu_request(gpu), "holders"),
 		.for_loss = streq(json_text_at(gpu, "evict"), EVICT_FOR_LOSS),
 		.options.grace_period = -1,
 	};
@@ -253,7 +257,7 @@ void drain_node(struct task *task)
 
 	json_object_foreach(json_at(status, "drains"), id, entry) {
 		gpu = gpunode_find_gpu(status, id);
-		bool is_live = json_array_size(json_at(entry, "holders")) && json_at(gpu, "detach") &&
+		bool is_live = json_array_size(json_at(entry, "holders")) && gpu_request(gpu) &&
 		               !gpu_has_phase(gpu, PHASE_DETACHED);
 
 		if (streq(id, HOLD_DRAIN_ID))

@@ -68,20 +68,24 @@ static bool retire_unused_installers(const struct fleet *fleet, struct task *tas
 	return has_any;
 }
 
+json_int_t fleet_count(const struct fleet *fleet, const char *key)
+{
+	json_int_t count = 0;
+	const char *node;
+	json_t *note;
+
+	json_object_foreach(fleet->notes, node, note)
+		count += json_object_get(note, key) != NULL;
+	return count;
+}
+
 static json_t *policy_status(const struct fleet *fleet, const json_t *policy)
 {
 	json_t *status =
 		must(json_pack("{sO}", "observedGeneration", json_at(policy, "metadata.generation")));
-	const char *node;
-	json_t *note;
 
-	FOR_EACH(key, counts, ARRAY_SIZE(counts)) {
-		json_int_t count = 0;
-
-		json_object_foreach(fleet->notes, node, note)
-			count += json_is_true(json_object_get(note, *key));
-		json_object_set_new(status, *key, json_integer(count));
-	}
+	FOR_EACH(key, counts, ARRAY_SIZE(counts))
+		json_object_set_new(status, *key, json_integer(fleet_count(fleet, *key)));
 	return status;
 }
 

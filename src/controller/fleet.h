@@ -15,3 +15,6 @@ bool fleet_note(struct fleet *fleet, const struct task *task, const json_t *inst
 /* Only once every node has had its pass. Returns the node that may be upgraded now, which the caller frees.
  */
 char *fleet_tend(const struct fleet *fleet, struct task *task);
+
+/* The nodes whose note has this key. */
+json_int_t fleet_count(const struct fleet *fleet, const char *key);

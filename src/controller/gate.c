@@ -129,6 +129,9 @@ void gate_node(struct task *task)
 	if (!task_patch_node(task, "", patch))
 		return;
 
+	task->records->marked_late += is_late;
+	if (action == GATE_LIFT && inputs.mark == GATE_HELD)
+		histogram_observe(&task->records->gates, MAX(inputs.age, 0));
 	if (is_late)
 		tell_of_lateness(task);
 	else if (action == GATE_HOLD || (action == GATE_LIFT && inputs.has_taint))

@@ -7,6 +7,7 @@ controller = declare_dependency(
     'controller.c',
     'drain.c',
     'driver.c',
+    'exporter.c',
     'fleet.c',
     'gate.c',
     'guard.c',
@@ -17,7 +18,7 @@ controller = declare_dependency(
     'progress.c',
     'rollout.c',
     'task.c',
-    dependencies: kube,
+    dependencies: [kube, metrics],
   ),
-  dependencies: kube,
+  dependencies: [kube, metrics],
 )

@@ -77,7 +77,7 @@ static const json_t *find_missing_gpu(const struct task *task)
 	json_array_foreach(json_at(task->gpunode, "status.gpus"), index, gpu)
 		json_array_foreach(json_at(task->record, "gpus"), each, address)
 			if (json_equal(address, json_at(gpu, "address")) && !gpu_is_in_order(gpu) &&
-			    !gpu_has_left(gpu) && !json_at(gpu, "detach"))
+			    !gpu_has_left(gpu) && !gpu_request(gpu))
 				return gpu;
 	return NULL;
 }

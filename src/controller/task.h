@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/histogram.h"
 #include "controller/cluster.h"
 #include "kube/event.h"
 #include "kube/lease.h"
@@ -14,9 +15,15 @@
 #define RETRY_PERIOD (2 * SECOND) /* a disruption budget gives no signal when it allows an eviction */
 
 struct controller_settings {
-	const char *namespace, *identity;
+	const char *namespace, *identity, *listen;
 	const char *driver_service_account; /* or NULL */
 	bool evict_lost, evict_lost_emptydir_data;
+};
+
+/* For the metrics, since this process started. */
+struct records {
+	uint64_t evictions, marked_late;
+	struct histogram gates;
 };
 
 struct task {
@@ -24,6 +31,7 @@ struct task {
 	struct kube_client *api;
 	const struct lease *lease;
 	struct cluster *cluster;
+	struct records *records;
 	const json_t *policy; /* or NULL */
 
 	const char *name;

@@ -7,6 +7,8 @@
 #include "host/nvidia/control.h"
 #include "host/pci.h"
 
+#define RESET_TIMEOUT (3 * MINUTE)
+
 struct step {
 	const struct step_request *request;
 	struct step_report *report;
@@ -140,6 +142,34 @@ static void restore(struct step *step)
 		nvidia_restore(request, step->report);
 }
 
+static bool only_the_daemon_holds_it(const struct step *step)
+{
+	const struct obstacle *obstacle = &step->report->obstacle;
+
+	return obstacle->kind == OBSTACLE_HOLDERS && obstacle->n_holders == 1 &&
+	       obstacle_yields_to_fence(obstacle);
+}
+
+/* Persistence mode is off only within the step, so a cancellation has nothing to undo. */
+static void reset(struct step *step)
+{
+	struct error err;
+
+	look_for_holders(step);
+	if (is_blocked(step) && !only_the_daemon_holds_it(step))
+		return;
+
+	bool is_persistent = is_blocked(step) || gpu_is_warm(step->request->gpu);
+	if (is_persistent) {
+		nvidia_tell_persistence(step->request, false);
+		look_for_holders(step);
+	}
+	if (!is_blocked(step) && nvidia_reset(step->request, &err) < 0)
+		TEXT_COPY(step->report->reset_failure, err.text);
+	if (is_persistent)
+		nvidia_tell_persistence(step->request, true);
+}
+
 static enum step_result perform(struct step *step, enum release_step which)
 {
 	switch (which) {
@@ -162,6 +192,9 @@ static enum step_result perform(struct step *step, enum release_step which)
 		break;
 	case STEP_RESTORE:
 		restore(step);
+		break;
+	case STEP_RESET:
+		reset(step);
 		break;
 	case STEP_NONE:
 	case STEP_DONE:
@@ -220,6 +253,8 @@ static void run_rescan(const void *input, void *result)
 
 struct job_spec step_job(const struct step_request *request, usec_t timeout)
 {
+	if (request->gpu->release.step == STEP_RESET)
+		timeout = MAX(timeout, RESET_TIMEOUT);
 	return (struct job_spec){ "gpu-release", run_step, request, sizeof(struct step_report), timeout };
 }
 

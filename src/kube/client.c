@@ -22,6 +22,7 @@ static const struct verb {
 	bool stores_fields;
 } verbs[] = {
 	[KUBE_GET] = { "GET", "application/json", false },
+	[KUBE_GET_TEXT] = { "GET", "application/json", false },
 	[KUBE_CREATE] = { "POST", "application/json", true },
 	[KUBE_UPDATE] = { "PUT", "application/json", true },
 	[KUBE_DELETE] = { "DELETE", "application/json", false },
@@ -85,11 +86,12 @@ static bool is_success(int status)
 	return status >= 200 && status < 300;
 }
 
-static json_t *parse_body(struct evbuffer *body)
+static json_t *parse_body(struct evbuffer *body, bool as_text)
 {
 	size_t size = evbuffer_get_length(body);
+	const char *data = size ? must(evbuffer_pullup(body, -1)) : "";
 
-	return size ? json_loadb(must(evbuffer_pullup(body, -1)), size, JSON_ALLOW_NUL, NULL) : NULL;
+	return as_text ? json_stringn_nocheck(data, size) : json_loadb(data, size, JSON_ALLOW_NUL, NULL);
 }
 
 static void conclude(struct kube_call *call, const struct http_response *response)
@@ -103,7 +105,8 @@ static void conclude(struct kube_call *call, const struct http_response *respons
 	} else if (response->state == HTTP_COMPLETE) {
 		reply.status = response->status;
 		reply.retry_after = MIN(response->retry_after, RETRY_AFTER_LIMIT);
-		reply.body = body = parse_body(response->body);
+		reply.body = body = parse_body(response->body, call->verb == &verbs[KUBE_GET_TEXT] &&
+		                                                       is_success(reply.status));
 		reply.ok = is_success(reply.status) && (body || call->stream.on_data);
 		if (!reply.ok)
 			reply.error = explain_answer(config, call->path, reply.status, body);

@@ -13,6 +13,7 @@ struct kube_call;
 
 enum kube_verb {
 	KUBE_GET,
+	KUBE_GET_TEXT, /* whose answer, which need not be JSON, comes as one string */
 	KUBE_CREATE,
 	KUBE_UPDATE,
 	KUBE_DELETE,

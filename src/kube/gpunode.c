@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "kube/faults.h"
 #include "kube/maintenance.h"
 #include "kube/pod.h"
 
@@ -141,6 +142,8 @@ static json_t *preview_to_json(const struct gpu *gpu)
 
 static json_t *gpu_status(const struct gpunode_facts *facts, const struct gpu *gpu)
 {
+	const struct fault *fault = faults_find(&facts->hardware->faults, gpu);
+	bool is_reset = gpu->release.step == STEP_NONE ? gpu->intent.reset : gpu->release.step == STEP_RESET;
 	json_t *object = gpu_to_json(facts->hardware, gpu);
 
 	set_list(object, "pods", pods_to_json(gpu, facts->usage));
@@ -149,7 +152,13 @@ static json_t *gpu_status(const struct gpunode_facts *facts, const struct gpu *g
 	if (gpu->evict)
 		json_set_text(object, "evict", gpu->intent.detach ? EVICT_FOR_DETACH : EVICT_FOR_LOSS);
 	if (gpu->intent.detach || gpu->release.step != STEP_NONE)
-		json_object_set_new(object, "detach", detach_to_json(gpu));
+		json_object_set_new(object, is_reset ? "recover" : "detach", detach_to_json(gpu));
+	if (fault)
+		json_object_set_new(object, "fault", fault_summary(fault));
+	if (gpu->recovery.token[0] || gpu->recovery.failure[0]) {
+		json_set_text(json_ensure(object, "recovered"), "token", gpu->recovery.token);
+		json_set_text(json_at(object, "recovered"), "failure", gpu->recovery.failure);
+	}
 	if (gpu->intent.dry_run[0] && streq(gpu->intent.dry_run, gpu->preview_token))
 		json_object_set_new(object, "dryRun", preview_to_json(gpu));
 	return object;
@@ -188,6 +197,11 @@ bool gpu_has_left(const json_t *gpu)
 	const char *reason = json_text_at(gpu, "reason");
 
 	return streq(reason, REASON_UNPLUGGED) || streq(reason, REASON_REMOVED);
+}
+
+json_t *gpu_request(const json_t *gpu)
+{
+	return json_at(gpu, json_at(gpu, "detach") ? "detach" : "recover");
 }
 
 bool gpu_is_in_order(const json_t *gpu)

@@ -45,6 +45,9 @@ bool gpu_has_phase(const json_t *gpu, enum phase phase);
 /* Whether it is known to be no longer in the machine. */
 bool gpu_has_left(const json_t *gpu);
 
+/* Its `detach` or its `recover`, whichever is under way; borrowed, or NULL. */
+json_t *gpu_request(const json_t *gpu);
+
 /* Whether it is one of NVIDIA's that works, even if it takes no pods. */
 bool gpu_is_in_order(const json_t *gpu);
 

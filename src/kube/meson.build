@@ -12,6 +12,7 @@ kube = declare_dependency(
     'event.c',
     'explain.c',
     'failure.c',
+    'faults.c',
     'gpunode.c',
     'http.c',
     'kubeconfig.c',

@@ -28,16 +28,20 @@ json_t *drain_options_to_json(const struct drain_options *options)
 
 static struct request request_from_json(const char *gpu, const json_t *entry)
 {
-	json_t *detach = json_at(entry, "detach");
+	json_t *detach = json_at(entry, "detach"), *recover = detach ? NULL : json_at(entry, "recover");
+	json_t *asked = detach ? detach : recover;
+	bool clear = json_is_true(json_at(recover, "clear"));
 	struct request request = {
 		.cordoned = json_is_true(json_at(entry, "cordoned")),
-		.detach = json_is_object(detach),
+		.detach = json_is_object(asked) && !clear,
+		.reset = json_is_object(recover) && !clear,
+		.clear = clear,
 		.power_off = json_is_true(json_at(detach, "powerOff")),
-		.drain = drain_options_from_json(detach),
+		.drain = drain_options_from_json(asked),
 	};
 
 	TEXT_COPY(request.gpu, gpu);
-	TEXT_COPY(request.token, json_text_at(detach, "token"));
+	TEXT_COPY(request.token, json_text_at(asked, "token"));
 	TEXT_COPY(request.dry_run, json_text_at(entry, "dryRun"));
 	return request;
 }
@@ -54,13 +58,24 @@ void spec_from_json(const json_t *spec, struct requests *requests)
 			requests->items[requests->count++] = request_from_json(gpu, entry);
 }
 
-json_t *spec_detach_to_json(const struct request *request)
+static json_t *request_to_json(const struct request *request)
 {
 	json_t *detach = drain_options_to_json(&request->drain);
 
 	json_set_text(detach, "token", request->token);
 	json_set_flag(detach, "powerOff", request->power_off);
+	json_set_flag(detach, "clear", request->clear);
 	return detach;
+}
+
+json_t *spec_replacement(const struct request *request)
+{
+	json_t *patch = must(json_pack("{sn sn sn sn sn}", "force", "deleteEmptyDirData",
+	                               "gracePeriodSeconds", "powerOff", "clear"));
+	CLEANUP(json_decrefp) json_t *asked = request_to_json(request);
+
+	json_object_update(patch, asked);
+	return patch;
 }
 
 json_t *spec_to_json(const struct requests *requests)
@@ -72,8 +87,8 @@ json_t *spec_to_json(const struct requests *requests)
 		CLEANUP(json_decrefp) json_t *entry = must(json_object());
 
 		json_set_flag(entry, "cordoned", request->cordoned);
-		if (request->detach)
-			json_object_set_new(entry, "detach", spec_detach_to_json(request));
+		if (request_kind(request))
+			json_object_set_new(entry, request_kind(request), request_to_json(request));
 		if (json_object_size(entry))
 			json_object_set(gpus, request->gpu, entry);
 	}
@@ -86,14 +101,15 @@ json_t *spec_removal_patch(const json_t *spec, const struct requests *requests)
 {
 	FOR_EACH(request, requests->items, requests->count) {
 		json_t *entry = json_object_get(json_at(spec, "gpus"), request->gpu),
-		       *detach = json_at(entry, "detach");
+		       *detach = request->spent ? json_at(entry, request_kind(request)) : NULL;
 
-		if (!request->spent || !detach)
+		if (!detach)
 			continue;
 
 		bool whole = json_object_size(entry) == 1;
 		CLEANUP(freep)
-		char *path = xasprintf("/spec/gpus/%s%s", request->gpu, whole ? "" : "/detach");
+		char *path = xasprintf("/spec/gpus/%s%s%s", request->gpu, whole ? "" : "/",
+		                       whole ? "" : request_kind(request));
 		return must(json_pack("[{ss ss sO} {ss ss}]", "op", "test", "path", path, "value",
 		                      whole ? entry : detach, "op", "remove", "path", path));
 	}

@@ -13,8 +13,8 @@ json_t *spec_to_json(const struct requests *requests);
 struct drain_options drain_options_from_json(const json_t *object);
 json_t *drain_options_to_json(const struct drain_options *options);
 
-/* The `detach` of an entry. */
-json_t *spec_detach_to_json(const struct request *request);
+/* A merge patch for an entry's `detach` or `recover`, which leaves nothing of an earlier one. */
+json_t *spec_replacement(const struct request *request);
 
 /* A JSON patch that removes one spent detach, unless somebody has changed it. NULL if there is none. */
 json_t *spec_removal_patch(const json_t *spec, const struct requests *requests);

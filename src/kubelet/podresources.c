@@ -73,7 +73,7 @@ static void add_pod(struct bookings *bookings, const Kubelet__Pod *pod, const ch
 		FOR_EACH(devices, (*container)->devices, (*container)->n_devices)
 			if (streq((*devices)->resource, resource))
 				FOR_EACH(id, (*devices)->ids, (*devices)->n_ids)
-					bookings_add(bookings, *id, &name);
+					bookings_add_for(bookings, *id, &name, (*container)->name);
 }
 
 struct bookings podresources_bookings(const struct grpc_reply *reply, const char *resource)

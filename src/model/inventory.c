@@ -89,6 +89,8 @@ void gpu_forget_verdict(struct gpu *gpu)
 	gpu->fault[0] = '\0';
 	gpu->probe_due = 0;
 	gpu->probe_failures = 0;
+	gpu->readings = (struct readings){ 0 };
+	gpu->has_new_readings = false;
 }
 
 /* Minors are reused, and unbinding ends persistence mode. */
@@ -131,8 +133,10 @@ static void note_departures(struct inventory *inventory, const struct survey *su
 	for (size_t i = inventory->count; i-- > 0;) {
 		struct gpu *gpu = &inventory->gpus[i];
 
-		if (gpu->present && !is_on_bus(gpu, survey))
+		if (gpu->present && !is_on_bus(gpu, survey)) {
 			lose(gpu, now);
+			inventory->departures++;
+		}
 		if (!gpu->present && gpu_is_in_its_slot(gpu) && !gpu->release.job &&
 		    slot_is_empty(gpu, survey))
 			gpu_note_unplugged(gpu, now);
@@ -182,6 +186,7 @@ bool inventory_update(struct inventory *inventory, const struct survey *survey, 
 		if (!gpu) {
 			gpu = welcome(inventory, pci, now);
 			arrived |= !pci->drm;
+			inventory->arrivals++;
 		}
 		if (gpu->pci.binding != pci->binding)
 			forget_binding(gpu);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "model/readings.h"
 #include "model/release.h"
 
 /* How long a lost GPU stays on show once nothing depends on it. */
@@ -31,6 +32,19 @@ struct gpu_details {
 	enum persistence persistence;
 };
 
+/* For the metrics: see tally.h. Times are 0 while there is nothing to time. */
+struct watched {
+	bool seen;
+	int number; /* from 1, while it is on the bus */
+	usec_t arrived_at, detach_began_at, idle_since;
+};
+
+/* How the last `recover` ended. */
+struct recovery {
+	char token[TOKEN_SIZE];
+	char failure[MESSAGE_SIZE / 2];
+};
+
 struct gpu {
 	struct pci_gpu pci;
 	struct gpu_details details;
@@ -39,6 +53,13 @@ struct gpu {
 
 	enum verdict verdict;
 	char fault[MESSAGE_SIZE / 2]; /* what the last probe said, unless all was well */
+
+	struct readings readings;
+	bool has_new_readings, double_bit_errors_rose; /* until the faults have been reviewed */
+	int last_xid;
+	usec_t identified_at; /* when a probe last gave its UUID */
+	struct watched watched;
+	struct recovery recovery;
 
 	usec_t probe_due;
 	unsigned probe_failures;
@@ -62,6 +83,7 @@ struct gpu {
 struct inventory {
 	struct gpu gpus[2 * MAX_GPUS];
 	size_t count;
+	uint64_t arrivals, departures, probes, probe_failures;
 	uint64_t driver_installation; /* the one that the verdicts are about */
 };
 

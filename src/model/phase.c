@@ -13,7 +13,7 @@ static const struct {
 	[PHASE_UNHEALTHY] = { "Unhealthy", true }, [PHASE_DRAINING] = { "Draining", false },
 	[PHASE_BLOCKED] = { "Blocked", true },     [PHASE_RELEASING] = { "Releasing", false },
 	[PHASE_STUCK] = { "Stuck", true },         [PHASE_DETACHED] = { "Detached", false },
-	[PHASE_LOST] = { "Lost", true },
+	[PHASE_LOST] = { "Lost", true },           [PHASE_RESETTING] = { "Resetting", false },
 };
 
 const char *phase_name(enum phase phase)
@@ -101,6 +101,12 @@ static struct condition linked(const struct hardware *hardware)
 
 static struct condition probed(const struct hardware *hardware, const struct gpu *gpu)
 {
+	const struct fault *fault = faults_find(&hardware->faults, gpu);
+
+	/* Once it has had what it needed, it is for the probe to say. */
+	if (fault && (!fault->remedied || gpu->verdict == VERDICT_HEALTHY))
+		return condition(PHASE_UNHEALTHY, fault->reason, "%s. %s", fault->cause, fault_advice(fault));
+
 	switch (gpu->verdict) {
 	case VERDICT_NONE:
 		if (gpu->fault[0])
@@ -222,6 +228,9 @@ static struct condition releasing(const struct gpu *gpu)
 			"The kernel has not finished letting go of the GPU. Do not unplug it. This cannot be cancelled: drain the node and reboot it.");
 	if (release->obstacle.kind != OBSTACLE_NONE)
 		return blocked(&release->obstacle);
+	if (release->step == STEP_RESET)
+		return condition(PHASE_RESETTING, "Requested",
+		                 "It is being reset. That can take two minutes.");
 	if (release->unplugged)
 		return condition(PHASE_DETACHED, REASON_UNPLUGGED,
 		                 "It was detached and has left. Plug it in again, here or elsewhere.");
@@ -266,7 +275,7 @@ struct condition gpu_condition(const struct hardware *hardware, const struct gpu
 	if (gpu->intent.detach && gpu->present && gpu->detach_deferred)
 		return condition(
 			PHASE_BLOCKED, "Maintenance",
-			"The detach goes on once the work on the node's driver is done. See 'gpusteward upgrade status'.");
+			"It goes on once the work on the node's driver is done. See 'gpusteward upgrade status'.");
 	if (gpu->intent.detach && gpu->present)
 		return draining(gpu);
 	if (!gpu->pci.drm && hold_withdraws_gpus(hardware->clearing.step))

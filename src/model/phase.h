@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/clearing.h"
+#include "model/faults.h"
 #include "model/modules.h"
 
 enum phase {
@@ -13,10 +14,13 @@ enum phase {
 	PHASE_DRAINING,
 	PHASE_BLOCKED,
 	PHASE_RELEASING,
+	PHASE_RESETTING,
 	PHASE_STUCK,
 	PHASE_DETACHED,
 	PHASE_LOST,
 };
+
+#define N_PHASES (PHASE_LOST + 1)
 
 /* The reasons that the controller and the commands act on. */
 #define REASON_BROUGHT_BACK "BroughtBackByRescan"
@@ -38,6 +42,7 @@ struct hardware {
 	struct driver driver;
 	struct module_history modules;
 	struct clearing clearing;
+	struct faults faults;
 	bool has_kfd, has_crio;
 	char warning[MESSAGE_SIZE];          /* why all this may be out of date, and what to do */
 	char link_failure[MESSAGE_SIZE / 2]; /* why the links that pods are given could not be made */

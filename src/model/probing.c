@@ -13,12 +13,19 @@ static bool can_probe(const struct gpu *gpu)
 	       !gpu->probe_stuck && gpu->release.step == STEP_NONE;
 }
 
+/* A pod keeps its GPU initialised as persistence mode would, and then wants its readings. */
+static usec_t due_at(const struct gpu *gpu)
+{
+	return gpu->probe_due == NEVER && gpu->in_use ? 0 : gpu->probe_due;
+}
+
 static void add_target(struct probe_plan *plan, const struct gpu *gpu, bool want_persistence)
 {
 	struct probe_target *target = &plan->targets[plan->count++];
 
 	TEXT_COPY(target->address, gpu->pci.address);
 	target->binding = gpu->pci.binding;
+	plan->profiles &= gpu->verdict == VERDICT_HEALTHY;
 	/* Only once, so that whoever turns it off again has the last word. */
 	target->turn_persistence_on = want_persistence && gpu->details.persistence == PERSISTENCE_UNKNOWN;
 }
@@ -30,6 +37,7 @@ void probing_plan(const struct inventory *inventory, const struct driver *driver
 	bool joint_probe_due = false;
 
 	plan->count = 0;
+	plan->profiles = true;
 	plan->driver_installation = driver->installation;
 	plan->next_due = NEVER;
 	if (!driver_is_complete(driver))
@@ -38,7 +46,7 @@ void probing_plan(const struct inventory *inventory, const struct driver *driver
 	FOR_EACH(gpu, inventory->gpus, inventory->count) {
 		if (!can_probe(gpu))
 			continue;
-		if (gpu->probe_due > now)
+		if (due_at(gpu) > now)
 			plan->next_due = MIN(plan->next_due, gpu->probe_due);
 		else if (!gpu->isolated)
 			joint_probe_due = true;
@@ -48,7 +56,7 @@ void probing_plan(const struct inventory *inventory, const struct driver *driver
 
 	if (joint_probe_due) {
 		FOR_EACH(gpu, inventory->gpus, inventory->count)
-			if (can_probe(gpu) && !gpu->isolated && (gpu->probe_due <= now || gpu_is_warm(gpu)))
+			if (can_probe(gpu) && !gpu->isolated && (due_at(gpu) <= now || gpu_is_warm(gpu)))
 				add_target(plan, gpu, want_persistence);
 	} else if (suspect) {
 		add_target(plan, suspect, want_persistence);
@@ -77,13 +85,19 @@ static void learn(struct gpu_details *known, const struct gpu_details *found)
 		known->persistence = found->persistence;
 }
 
-static void pass(struct gpu *gpu, usec_t interval, usec_t now)
+static void pass(struct gpu *gpu, const struct readings *readings, usec_t interval, usec_t now)
 {
+	enum reading errors = READING_DEV_ECC_DBE_VOL_TOTAL;
+
+	gpu->double_bit_errors_rose = readings_have(&gpu->readings, errors) &&
+	                              readings->values[errors] > gpu->readings.values[errors];
+	readings_replace(&gpu->readings, readings, now);
+	gpu->has_new_readings = true;
 	gpu->verdict = VERDICT_HEALTHY;
 	gpu->fault[0] = '\0';
 	gpu->isolated = false;
 	gpu->probe_failures = 0;
-	gpu->probe_due = gpu_is_warm(gpu) ? now + interval : NEVER;
+	gpu->probe_due = gpu_is_warm(gpu) || gpu->in_use ? now + interval : NEVER;
 }
 
 static void retry(struct gpu *gpu, enum verdict verdict, const char *fault, usec_t now)
@@ -112,7 +126,7 @@ static void judge(struct gpu *gpu, const struct probe_finding *finding, const st
                   const struct probe_report *report, usec_t interval, usec_t now)
 {
 	if (finding->state == FINDING_HEALTHY) {
-		pass(gpu, interval, now);
+		pass(gpu, &finding->readings, interval, now);
 	} else if (finding->state == FINDING_FAILED) {
 		condemn(gpu, VERDICT_FAILED, finding->error, now);
 	} else if (finding->state == FINDING_SKIPPED) {
@@ -142,9 +156,11 @@ void probing_apply(struct inventory *inventory, const struct probe_plan *plan,
 
 		if (!gpu)
 			continue;
-		if (finding->details.uuid[0])
+		if (finding->details.uuid[0]) {
 			gpu = inventory_identify(inventory, plan->targets[i].address, finding->details.uuid,
 			                         now);
+			gpu->identified_at = now;
+		}
 		learn(&gpu->details, &finding->details);
 		judge(gpu, finding, plan, report, interval, now);
 	}

@@ -19,6 +19,7 @@ struct probe_target {
 struct probe_plan {
 	struct probe_target targets[MAX_GPUS];
 	size_t count;
+	bool profiles; /* that takes a moment, which a GPU that has just arrived should not wait for */
 	uint64_t driver_installation;
 	usec_t next_due; /* if there is no target now */
 };
@@ -34,6 +35,7 @@ enum finding_state {
 struct probe_finding {
 	enum finding_state state;
 	struct gpu_details details; /* as far as they were learnt */
+	struct readings readings;
 	char error[MESSAGE_SIZE / 2];
 };
 

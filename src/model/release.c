@@ -10,7 +10,7 @@
 const char *const release_step_names[] = {
 	[STEP_NONE] = "",         [STEP_FENCE] = "Fence",     [STEP_CHECK] = "Check",
 	[STEP_UNBIND] = "Unbind", [STEP_REMOVE] = "Remove",   [STEP_POWER_OFF] = "PowerOff",
-	[STEP_DONE] = "Done",     [STEP_RESTORE] = "Restore",
+	[STEP_DONE] = "Done",     [STEP_RESTORE] = "Restore", [STEP_RESET] = "Reset",
 };
 
 static void go(struct release *release, enum release_step step)
@@ -75,21 +75,25 @@ usec_t release_advance(struct gpu *gpu, usec_t now)
 	struct release *release = &gpu->release;
 
 	/* A child that outlives SIGKILL is inside the driver, and nothing can go on without it. */
-	if (release->job && now >= release->retry_at + DEATH_PATIENCE)
+	if (release->job && release->step != STEP_NONE && now >= release->retry_at + DEATH_PATIENCE)
 		release->stuck = true;
 	if (release->job || release->unplugged)
 		return NEVER;
 	if (release->restored)
 		finish_restoring(gpu, now);
+	if (release->step == STEP_RESET && !gpu->intent.reset)
+		*release = (struct release){ 0 };
 
 	if (release->step == STEP_NONE) {
 		if (!gpu->intent.detach || !gpu->present || !gpu->withdrawn || gpu->in_use ||
 		    gpu->detach_deferred)
 			return NEVER;
-		start_afresh(release, STEP_FENCE);
+		start_afresh(release, gpu->intent.reset ? STEP_RESET : STEP_FENCE);
 	}
+	if (release->step == STEP_RESET)
+		return gpu->in_use ? NEVER : release->retry_at;
 	if (release->step != STEP_RESTORE && !release->unplugged) {
-		if (gpu->intent.detach)
+		if (gpu->intent.detach && !gpu->intent.reset)
 			follow_detach(gpu);
 		else
 			start_afresh(release, STEP_RESTORE);
@@ -132,6 +136,11 @@ void release_conclude(struct release *release, const struct step_report *report,
 {
 	if (release->step == STEP_FENCE)
 		note_fence(release, report);
+	/* Only holders are waited for. A reset that failed or hung is not tried again unasked. */
+	if (release->step == STEP_RESET && report->result != RESULT_BLOCKED) {
+		*release = (struct release){ .job = release->job, .retry_at = now };
+		return;
+	}
 	release->stuck = report->result == RESULT_STILL_UNBINDING ||
 	                 (report->result == RESULT_UNFINISHED && report->in_kernel);
 

@@ -22,6 +22,7 @@ enum release_step {
 	STEP_POWER_OFF,
 	STEP_DONE,
 	STEP_RESTORE, /* the detach was cancelled */
+	STEP_RESET,   /* the only step of a `recover`: the holder scan, and the driver's own reset */
 };
 
 /* What we may have changed, and so must change back. Each is set before the step that changes it. */
@@ -56,10 +57,11 @@ struct step_report {
 	enum step_result result;
 	struct obstacle obstacle;
 	bool in_kernel; /* a write to sysfs had begun and not returned */
+	char reset_failure[MESSAGE_SIZE / 2];
 	bool was_persistent, was_draining, touched_nothing, had_no_verdict;
 };
 
-extern const char *const release_step_names[STEP_RESTORE + 1];
+extern const char *const release_step_names[STEP_RESET + 1];
 
 /*
  * Moves to the step that the GPU's intent and presence call for, and sets its marks. Returns when that

@@ -3,6 +3,11 @@
 #include "base/text.h"
 #include "model/inventory.h"
 
+const char *request_kind(const struct request *request)
+{
+	return request->reset || request->clear ? "recover" : request->detach ? "detach" : NULL;
+}
+
 struct request *requests_find(const struct requests *requests, const char *gpu)
 {
 	FOR_EACH(request, requests->items, requests->count)
@@ -19,7 +24,8 @@ void requests_replace(struct requests *requests, const struct requests *newer)
 		const struct request *request = &newer->items[i],
 				     *old = requests_find(requests, request->gpu);
 
-		spent[i] = old && old->spent && request->detach && streq(old->token, request->token);
+		spent[i] = old && old->spent && request_kind(request) && request->reset == old->reset &&
+		           streq(old->token, request->token);
 	}
 	for (size_t i = 0; i < newer->count; i++) {
 		requests->items[i] = newer->items[i];
@@ -52,17 +58,31 @@ static bool gpu_may_be_here(const struct request *request, const struct inventor
 static void merge(struct request *intent, const struct request *request)
 {
 	struct request others = *intent;
+	bool yields = others.detach && !others.reset && (request->reset || request->clear);
 
-	if (request->detach && !request->spent)
+	if (request_kind(request) && !request->spent && !yields)
 		*intent = *request;
 	intent->cordoned = others.cordoned || request->cordoned;
 	TEXT_COPY(intent->dry_run, request->dry_run[0] ? request->dry_run : others.dry_run);
 }
 
+void requests_end_recovery(struct requests *requests, struct gpu *gpu, const char *failure)
+{
+	struct request *request = requests_find(requests, gpu->intent.gpu);
+
+	if (!gpu->intent.reset && !gpu->intent.clear)
+		return;
+	if (request)
+		request->spent = true;
+	TEXT_COPY(gpu->recovery.token, gpu->intent.token);
+	TEXT_COPY(gpu->recovery.failure, failure);
+	gpu->intent.detach = gpu->intent.reset = gpu->intent.clear = false;
+}
+
 void requests_apply(struct requests *requests, struct inventory *inventory)
 {
 	FOR_EACH(request, requests->items, requests->count)
-		request->spent |= request->detach && !gpu_may_be_here(request, inventory);
+		request->spent |= request_kind(request) && !gpu_may_be_here(request, inventory);
 
 	FOR_EACH(gpu, inventory->gpus, inventory->count) {
 		gpu->intent = (struct request){ 0 };

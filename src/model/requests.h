@@ -5,6 +5,7 @@
 
 #define TOKEN_SIZE 64
 
+struct gpu;
 struct inventory;
 
 /* kubectl drain's flags. */
@@ -18,11 +19,14 @@ struct request {
 	bool cordoned;
 	char dry_run[TOKEN_SIZE];
 
-	bool detach;
+	/* At most one of a detach and a `recover`. That needs the same drain, and so sets `detach` too. */
+	bool detach, reset;
+	bool clear; /* a `recover` that only forgets the GPU's faults */
 	char token[TOKEN_SIZE];
 	bool power_off;
 	struct drain_options drain;
-	bool spent; /* the GPU was seen to be gone, so its next arrival is offered like any other */
+	bool spent; /* it is done, or the GPU was seen to be gone, and is offered like any other if it returns
+	             */
 };
 
 struct requests {
@@ -31,10 +35,16 @@ struct requests {
 	char rescan[TOKEN_SIZE];
 };
 
+/* Its key in the spec: "detach" or "recover"; NULL if it asks for neither. */
+const char *request_kind(const struct request *request);
+
 struct request *requests_find(const struct requests *requests, const char *gpu); /* or NULL */
 
 /* Takes over a newer spec. A detach that is spent stays so while its token is the same. */
 void requests_replace(struct requests *requests, const struct requests *newer);
+
+/* Ends the GPU's `recover`. `failure` is "" if it was done. */
+void requests_end_recovery(struct requests *requests, struct gpu *gpu, const char *failure);
 
 /* Marks the detaches that are spent, and sets the `intent` of every GPU. */
 void requests_apply(struct requests *requests, struct inventory *inventory);

@@ -19,7 +19,8 @@ static bool has_booking(const struct bookings *bookings, const char *gpu, const 
 	return false;
 }
 
-void bookings_add(struct bookings *bookings, const char *gpu, const struct pod_name *pod)
+void bookings_add_for(struct bookings *bookings, const char *gpu, const struct pod_name *pod,
+                      const char *container)
 {
 	if (has_booking(bookings, gpu, pod))
 		return;
@@ -27,6 +28,12 @@ void bookings_add(struct bookings *bookings, const char *gpu, const struct pod_n
 	struct booking *booking = APPEND(bookings->items, bookings->count);
 	TEXT_COPY(booking->gpu, gpu);
 	booking->pod = *pod;
+	TEXT_COPY(booking->container, container);
+}
+
+void bookings_add(struct bookings *bookings, const char *gpu, const struct pod_name *pod)
+{
+	bookings_add_for(bookings, gpu, pod, "");
 }
 
 void bookings_clear(struct bookings *bookings)
@@ -87,7 +94,7 @@ struct bookings usage_join(const struct bookings *listed, const struct bookings 
 	FOR_EACH(booking, listed->items, listed->count) {
 		const struct pod_name *pod = live_pods_find(pods, &booking->pod);
 
-		bookings_add(&usage, booking->gpu, pod ? pod : &booking->pod);
+		bookings_add_for(&usage, booking->gpu, pod ? pod : &booking->pod, booking->container);
 	}
 	FOR_EACH(booking, checkpointed->items, checkpointed->count) {
 		const struct pod_name *pod = live_pods_find(pods, &booking->pod);

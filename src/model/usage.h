@@ -16,6 +16,7 @@ struct pod_name {
 struct booking {
 	char gpu[GPU_ID_SIZE];
 	struct pod_name pod;
+	char container[64]; /* one that has it, if the kubelet says */
 };
 
 struct bookings {
@@ -29,7 +30,10 @@ struct live_pods {
 	bool known; /* until then, any pod may be alive */
 };
 
-void bookings_add(struct bookings *bookings, const char *gpu, const struct pod_name *pod); /* once */
+/* Each pod has a GPU once. */
+void bookings_add(struct bookings *bookings, const char *gpu, const struct pod_name *pod);
+void bookings_add_for(struct bookings *bookings, const char *gpu, const struct pod_name *pod,
+                      const char *container);
 void bookings_clear(struct bookings *bookings);
 bool bookings_equal(const struct bookings *a, const struct bookings *b);
 bool bookings_include(const struct bookings *bookings, const char *gpu);

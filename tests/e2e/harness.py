@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
+import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -127,11 +129,11 @@ class Host(View):
         self.cluster.api.patch(f"/api/v1/nodes/{self.name}", {"metadata": {"labels": {CHART_LABEL: "chart"}}})
         self.await_agent()
 
-    def start_service(self, *flags, kubeconfig=None):
+    def start_service(self, *flags, kubeconfig=None, env=None):
         """On the host, with the chart's rights, under the sanitizers: for tests that need other flags."""
         access = f"--kubeconfig={kubeconfig or self.cluster.agent_kubeconfig}"
         argv = [SANITIZED / "gpusteward", "agent", f"--node-name={self.name}", access, "-v", *flags]
-        self.service = self.node.spawn(argv, SANITIZER_OPTIONS, self.log)
+        self.service = self.node.spawn(argv, SANITIZER_OPTIONS | (env or {}), self.log)
 
     def stop_service(self):
         service, self.service = self.service, None
@@ -237,6 +239,28 @@ class Host(View):
         lines = self.cluster.audit_log.read_text().rpartition("\n")[0].splitlines()
         entries = [json.loads(line) for line in lines if self.name in line and "gpusteward/" in line]
         return [entry for entry in entries if entry["userAgent"].startswith("gpusteward/")]
+
+    def scrape(self, path="/metrics"):
+        """Of a service, once it listens."""
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+        def fetch():
+            with (
+                suppress(OSError),
+                opener.open(f"http://{self.node.address}:9400{path}", timeout=scaled(30)) as reply,
+            ):
+                return reply.read().decode()
+            return None
+
+        return wait_for(f"{path} to be served", fetch)
+
+    def metrics(self):
+        """Each sample as its name, labels and value."""
+        samples = re.findall(r"^(\w+)\{(.*)\} (\S+)$", self.scrape(), re.MULTILINE)
+        return [
+            (name, dict(re.findall(r'(\w+)="(.*?)"', labels)), float(value))
+            for name, labels, value in samples
+        ]
 
     def await_probes(self, gpu, count):
         """Lets the agent go through that many more rounds, which is time measured in its own work."""

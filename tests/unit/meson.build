@@ -4,8 +4,9 @@ nvidia_header = declare_dependency(compile_args: ['-isystem', meson.project_sour
 # Each folder holds the tests of the folder of src/ with the same name: what they link, and their names.
 suites = {
   'base': [base, ['command', 'file', 'job', 'text']],
-  'model': [model, ['claim', 'gate', 'grant', 'installer', 'inventory', 'listing', 'modules', 'probing', 'rollout']],
-  'host': [[host, nvidia_header], ['driver', 'nvml_header', 'parsers']],
+  'model': [model, ['claim', 'faults', 'gate', 'grant', 'installer', 'inventory', 'listing', 'modules', 'probing', 'rollout']],
+  'metrics': [metrics, ['formats']],
+  'host': [[host, nvidia_header], ['driver', 'kernel_log', 'nvml_header', 'parsers']],
   'grpc': [kubelet, ['grpc']],
   'kubelet': [kubelet, ['checkpoint']],
   'kube': [kube, ['chartspec', 'config', 'explain', 'nodes', 'objects', 'proxy', 'splitter', 'yaml']],

@@ -100,6 +100,19 @@ spec:
                           powerOff:
                             description: Also turn its slot off, where there is one.
                             type: boolean
+                      recover:
+                        description: >-
+                          Evict its pods and reset it. The agent removes this when that is done. The fields are
+                          those of a detach, which wins if both are asked for.
+                        type: object
+                        properties:
+                          token: {type: string, maxLength: 63}
+                          force: {type: boolean}
+                          deleteEmptyDirData: {type: boolean}
+                          gracePeriodSeconds: {type: integer, minimum: 0}
+                          clear:
+                            description: Evict and reset nothing, and only forget its faults.
+                            type: boolean
             status:
               description: What the agent sees, and what the controller has done. It is written only when that changes.
               type: object
@@ -180,8 +193,8 @@ spec:
                         type: string
                       phase:
                         description: >-
-                          NoDriver, Starting, Ready, Cordoned, Unhealthy, Draining, Blocked, Releasing, Stuck,
-                          Detached or Lost. More may be added.
+                          NoDriver, Starting, Ready, Cordoned, Unhealthy, Draining, Blocked, Releasing, Resetting,
+                          Stuck, Detached or Lost. More may be added.
                         type: string
                       reason:
                         description: Why it is not Ready, in one word for scripts; empty if it is.
@@ -226,7 +239,7 @@ spec:
                         description: After a cordon or detach, the kubelet is known to give it to no further pod.
                         type: boolean
                       evict:
-                        description: The agent asks the controller to evict its pods, for a Detach or because it is Lost.
+                        description: The agent asks the controller to evict its pods, for a Detach (or a recover) or because it is Lost.
                         type: string
                       detach:
                         description: How far a detach has got. Only the phase Detached means safe to unplug.
@@ -254,6 +267,30 @@ spec:
                                 hasGPU:
                                   description: That pod was given a GPU that is not being detached.
                                   type: boolean
+                      recover:
+                        description: How far a recover has got.
+                        type: object
+                        properties:
+                          token: {type: string}
+                          step:
+                            description: Withdraw, Evict or Reset.
+                            type: string
+                          holders: *holders
+                      recovered:
+                        description: How the last one ended, until the agent restarts.
+                        type: object
+                        properties:
+                          token: {type: string}
+                          failure: {type: string}
+                      fault:
+                        description: What keeps it out of service, across restarts and reboots.
+                        type: object
+                        properties:
+                          reason: {type: string}
+                          remedy:
+                            description: Reset, Reboot or Replace.
+                            type: string
+                          since: {type: string, format: date-time}
                       dryRun:
                         description: Its holders, and what else would block a detach, as far as that shows without changing anything.
                         type: object

@@ -82,3 +82,17 @@ capabilities:
 seccompProfile:
   type: RuntimeDefault
 {{- end }}
+
+{{/* A container's port and probes. Restarting takes a minute of silence, since it withdraws a node's GPUs. */}}
+{{- define "gpusteward.serving" -}}
+ports:
+  - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+livenessProbe:
+  httpGet: {path: /healthz, port: metrics}
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /readyz, port: metrics}
+  periodSeconds: 5
+  timeoutSeconds: 5
+{{- end }}

@@ -22,7 +22,9 @@ spec:
         {{- with $agent.podLabels }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      annotations: {{- toYaml $agent.podAnnotations | nindent 8 }}
+      {{- /* The agent reads its counters when it starts. */}}
+      {{- $checksum := .Values.metrics.counters | empty | ternary dict (dict "gpusteward.io/counters" (sha256sum .Values.metrics.counters)) }}
+      annotations: {{ toJson (merge $checksum ($agent.podAnnotations | default dict)) }}
     spec:
       serviceAccountName: gpusteward-agent
       # To see driver installers at work, and who holds a GPU.
@@ -38,18 +40,30 @@ spec:
             - --node-name=$(NODE_NAME)
             - --host-root=/host
             {{- include "gpusteward.flags" (list $agent "driverRoot" "kubeletDir" "stateDir" "libraries" "publishCount" "persistenceMode" "takeoverAfter" "busRescanInterval" "evictLostAfter" "scanInterval" "probeInterval" "probeTimeout" "verbose") | nindent 12 }}
-            {{- $mappings := list }}
-            {{- range $vendor, $resource := $agent.drm }}
-            {{- $mappings = append $mappings (printf "%s=%s" $vendor $resource) }}
+            {{- range $flag := list "drm" "xids" }}
+            {{- $pairs := list }}
+            {{- range $key, $value := get $agent $flag | default dict }}
+            {{- $pairs = append $pairs (printf "%s=%s" $key $value) }}
             {{- end }}
-            {{- with $mappings }}
-            - {{ printf "--drm=%s" (join "," .) | quote }}
+            {{- with $pairs }}
+            - {{ printf "--%s=%s" $flag (join "," .) | quote }}
             {{- end }}
+            {{- end }}
+            - --listen=:{{ .Values.metrics.port }}
+            - --dcgm-metrics={{ .Values.metrics.dcgm }}
+            - --dcgm-hostname-label={{ .Values.metrics.hostnameLabel }}
+            {{- if .Values.metrics.counters }}
+            - --dcgm-counters=/counters/counters.csv
+            {{- end }}
+          {{- include "gpusteward.serving" . | nindent 10 }}
           env:
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            {{- range $agent.env }}
+            - {{ toJson . }}
+            {{- end }}
           securityContext:
             privileged: true
             runAsUser: 0
@@ -64,7 +78,22 @@ spec:
               mountPath: /host
               # A driver container mounts its root after we have started.
               mountPropagation: HostToContainer
+            {{- if .Values.metrics.counters }}
+            - {name: counters, mountPath: /counters}
+            {{- end }}
       volumes:
         - name: host
           hostPath:
             path: /
+        {{- if .Values.metrics.counters }}
+        - {name: counters, configMap: {name: gpusteward-counters}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: gpusteward-counters
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gpusteward.labels" . | nindent 4 }}
+binaryData:
+  counters.csv: {{ b64enc .Values.metrics.counters }}
+{{- end }}

@@ -33,6 +33,8 @@ spec:
             - --identity=$(POD_NAME)
             - --driver-service-account=gpusteward-driver
             {{- include "gpusteward.flags" (list $controller "evictLost" "evictLostEmptydirData") | nindent 12 }}
+            - --listen=:{{ .Values.metrics.port }}
+          {{- include "gpusteward.serving" . | nindent 10 }}
           env:
             - name: POD_NAME
               valueFrom:

@@ -43,3 +43,15 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete]
+---
+# Bind this, in this namespace and with gpusteward-admin or the right to list pods, to whoever should run `top`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: gpusteward-top
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gpusteward.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get]

@@ -87,22 +87,34 @@ static bool is_draining(struct session *session)
 	       state == NVML_ON;
 }
 
-/* Unlike NVML's own call, the driver's nvidia-smi also tells nvidia-persistenced, which holds the GPU. */
-static void run_nvidia_smi(const struct step_request *request, enum nvml_switch mode)
+/* `value` may be NULL. */
+static int run_smi(const struct step_request *request, const char *option, const char *value,
+                   struct error *err)
 {
 	const struct driver *driver = request->driver;
 	bool is_root = driver->kind != DRIVER_DIRECTORY;
 	struct path program = path_under(is_root ? "/" : driver->root, driver->smi);
 	struct path libraries = path_format("LD_LIBRARY_PATH=%s/lib64", driver->root);
-	const char *arguments[] = {
-		program.text, "-i", request->gpu->pci.address, "-pm", mode == NVML_ON ? "1" : "0", NULL
-	};
+	const char *arguments[] = { program.text, "-i", request->gpu->pci.address, option, value, NULL };
+	int r = driver->smi[0] ? chroot_run(path_under(request->host_root, is_root ? driver->root : "/").text,
+	                                    arguments, is_root ? NULL : libraries.text, err)
+	                       : error_set(err, -1, "the driver has no nvidia-smi");
+
+	job_progress();
+	return r;
+}
+
+/* Unlike NVML's own call, the driver's nvidia-smi also tells nvidia-persistenced, which holds the GPU. */
+void nvidia_tell_persistence(const struct step_request *request, bool on)
+{
 	struct error ignored; /* what counts is the state that follows, and that is checked */
 
-	if (driver->smi[0])
-		chroot_run(path_under(request->host_root, is_root ? driver->root : "/").text, arguments,
-		           is_root ? NULL : libraries.text, &ignored);
-	job_progress();
+	run_smi(request, "-pm", on ? "1" : "0", &ignored);
+}
+
+int nvidia_reset(const struct step_request *request, struct error *err)
+{
+	return run_smi(request, "--gpu-reset", NULL, err);
 }
 
 /* Returns whether it was on. */
@@ -116,7 +128,7 @@ static bool switch_persistence(struct session *session, enum nvml_switch mode)
 
 	if (can_ask)
 		nvml->get_persistence(device, &before);
-	run_nvidia_smi(session->request, mode);
+	nvidia_tell_persistence(session->request, mode == NVML_ON);
 	if (can_ask && nvml->get_persistence(device, &after) == NVML_OK && after != mode &&
 	    nvml->set_persistence)
 		nvml->set_persistence(device, mode);

@@ -14,3 +14,8 @@ void nvidia_restore(const struct step_request *request, struct step_report *repo
 
 /* What shows without NVML, and will block a release whoever else lets go. Keeps the holders in `obstacle`. */
 void nvidia_find_obstacle(const struct step_request *request, struct obstacle *obstacle);
+
+void nvidia_tell_persistence(const struct step_request *request, bool on);
+
+/* Through the driver's nvidia-smi, which refuses a GPU that is in use. A reset through sysfs would not. */
+int nvidia_reset(const struct step_request *request, struct error *err);

@@ -45,6 +45,80 @@ struct nvml_memory {
 	unsigned long long total, free, used;
 };
 
+struct nvml_memory_v2 {
+	unsigned version;
+	unsigned long long total, reserved, free, used;
+};
+
+#define NVML_MEMORY_VERSION ((unsigned)sizeof(struct nvml_memory_v2) | 2U << 24)
+
+struct nvml_use {
+	unsigned gpu, memory;
+};
+
+enum nvml_clock {
+	NVML_SM_CLOCK = 1,
+	NVML_MEMORY_CLOCK = 2,
+};
+
+enum nvml_sensor {
+	NVML_DIE_SENSOR = 0,
+};
+
+enum nvml_pstate {
+	NVML_UNKNOWN_PSTATE = 32,
+};
+
+enum nvml_type {
+	NVML_DOUBLE = 0,
+	NVML_UINT = 1,
+	NVML_LONG_LONG = 4,
+	NVML_INT = 5,
+	NVML_USHORT = 6,
+};
+
+struct nvml_field {
+	unsigned id, scope;
+	long long timestamp, latency;
+	enum nvml_type type;
+	enum nvml_code code;
+	union {
+		double real;
+		unsigned short tiny;
+		unsigned small;
+		unsigned long long large;
+	} value;
+};
+
+struct nvml_licences {
+	int supported;
+	unsigned count;
+	struct {
+		unsigned feature, state;
+		char unused[276];
+	} items[3];
+};
+
+#define NVML_PROFILING_VERSION 1
+#define NVML_MOST_METRICS 512 /* more than any release has; it touches only `count` of them */
+
+struct nvml_sample;
+
+struct nvml_profiling {
+	unsigned version, supported;
+};
+
+struct nvml_comparison {
+	unsigned version, count;
+	struct nvml_sample *first, *second;
+	struct {
+		unsigned id;
+		enum nvml_code code;
+		double value;
+		char *names[3];
+	} metrics[NVML_MOST_METRICS];
+};
+
 struct nvml {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define DECLARE(required, member, symbol, result, parameters) result(*member) parameters;

@@ -21,6 +21,41 @@
 	X(false, set_drain, nvmlDeviceModifyDrainState, enum nvml_code, (struct nvml_pci *, enum nvml_switch)) \
 	X(false, remove, nvmlDeviceRemoveGpu_v2, enum nvml_code, \
 	  (struct nvml_pci *, enum nvml_gpu_fate, enum nvml_link_fate)) \
+	X(false, get_clock, nvmlDeviceGetClockInfo, enum nvml_code, \
+	  (struct nvml_device *, enum nvml_clock, unsigned *)) \
+	X(false, get_temperature, nvmlDeviceGetTemperature, enum nvml_code, \
+	  (struct nvml_device *, enum nvml_sensor, unsigned *)) \
+	X(false, get_power, nvmlDeviceGetPowerUsage, enum nvml_code, (struct nvml_device *, unsigned *)) \
+	X(false, get_power_limit, nvmlDeviceGetPowerManagementLimit, enum nvml_code, \
+	  (struct nvml_device *, unsigned *)) \
+	X(false, get_enforced_power_limit, nvmlDeviceGetEnforcedPowerLimit, enum nvml_code, \
+	  (struct nvml_device *, unsigned *)) \
+	X(false, get_replays, nvmlDeviceGetPcieReplayCounter, enum nvml_code, \
+	  (struct nvml_device *, unsigned *)) \
+	X(false, get_fan, nvmlDeviceGetFanSpeed, enum nvml_code, (struct nvml_device *, unsigned *)) \
+	X(false, get_pstate, nvmlDeviceGetPerformanceState, enum nvml_code, \
+	  (struct nvml_device *, enum nvml_pstate *)) \
+	X(false, get_slowdowns, nvmlDeviceGetCurrentClocksThrottleReasons, enum nvml_code, \
+	  (struct nvml_device *, unsigned long long *)) \
+	X(false, get_use, nvmlDeviceGetUtilizationRates, enum nvml_code, \
+	  (struct nvml_device *, struct nvml_use *)) \
+	X(false, get_encoder_use, nvmlDeviceGetEncoderUtilization, enum nvml_code, \
+	  (struct nvml_device *, unsigned *, unsigned *)) \
+	X(false, get_decoder_use, nvmlDeviceGetDecoderUtilization, enum nvml_code, \
+	  (struct nvml_device *, unsigned *, unsigned *)) \
+	X(false, get_memory_v2, nvmlDeviceGetMemoryInfo_v2, enum nvml_code, \
+	  (struct nvml_device *, struct nvml_memory_v2 *)) \
+	X(false, get_fields, nvmlDeviceGetFieldValues, enum nvml_code, \
+	  (struct nvml_device *, int, struct nvml_field *)) \
+	X(false, get_licences, nvmlDeviceGetGridLicensableFeatures_v4, enum nvml_code, \
+	  (struct nvml_device *, struct nvml_licences *)) \
+	X(false, get_profiling, nvmlGpmQueryDeviceSupport, enum nvml_code, \
+	  (struct nvml_device *, struct nvml_profiling *)) \
+	X(false, new_sample, nvmlGpmSampleAlloc, enum nvml_code, (struct nvml_sample **)) \
+	X(false, free_sample, nvmlGpmSampleFree, enum nvml_code, (struct nvml_sample *)) \
+	X(false, take_sample, nvmlGpmSampleGet, enum nvml_code, \
+	  (struct nvml_device *, struct nvml_sample *)) \
+	X(false, compare_samples, nvmlGpmMetricsGet, enum nvml_code, (struct nvml_comparison *)) \
 	X(false, explain, nvmlErrorString, const char *, (enum nvml_code))
 
 /* clang-format on */

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/nvidia/measure.h"
 #include "host/nvidia/nodes.h"
 #include "host/nvidia/nvml.h"
 #include "host/nvidia/procfs.h"
@@ -94,7 +95,28 @@ static enum finding_state examine(const struct nvml *nvml, const struct probe_ta
 	if (code == NVML_OK)
 		details->memory_mib = memory.total >> 20;
 	details->persistence = settle_persistence(nvml, device, target->turn_persistence_on);
+	measure_device(nvml, device, &finding->readings);
 	return FINDING_HEALTHY;
+}
+
+/* All GPUs share the one wait between their two samples. */
+static void profile(const struct nvml *nvml, const struct probe_plan *plan, struct probe_report *report)
+{
+	struct nvml_sample *samples[MAX_GPUS] = { NULL };
+	struct nvml_device *devices[MAX_GPUS];
+	bool has_any = false;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		if (report->findings[i].state == FINDING_HEALTHY &&
+		    nvml->find(plan->targets[i].address, &devices[i]) == NVML_OK)
+			samples[i] = profile_begin(nvml, devices[i]);
+		has_any |= samples[i] != NULL;
+	}
+	if (has_any)
+		usleep(PROFILE_DURATION);
+	for (size_t i = 0; i < plan->count; i++)
+		if (samples[i])
+			profile_end(nvml, devices[i], samples[i], &report->findings[i].readings);
 }
 
 static bool is_drivers_fault(enum nvml_code code)
@@ -129,6 +151,8 @@ static void ask_nvml(const struct probe_request *request, struct probe_report *r
 		finding->state = examine(&nvml, &request->plan->targets[i], finding);
 	}
 	job_progress();
+	if (request->plan->profiles)
+		profile(&nvml, request->plan, report);
 	nvml.shutdown();
 }
 

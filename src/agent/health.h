@@ -1,0 +1,15 @@
+/* Turns the driver's Xid errors into faults and Events, and keeps the faults in step with the probes. */
+#pragma once
+
+#include "agent/reporter.h"
+#include "agent/state.h"
+
+struct health;
+
+/* A kernel log that cannot be read is only warned of. */
+struct health *health_new(const struct context *context, struct agent_state *state,
+                          struct reporter *reporter);
+void health_free(struct health *health);
+
+/* `usage` names the pods that are told of their own errors. */
+void health_step(struct health *health, const struct bookings *usage);

@@ -1,0 +1,113 @@
+#include "base/alloc.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/preflight.h"
+#include "kube/spec.h"
+
+static bool is_settling(const json_t *gpu)
+{
+	return json_at(gpu, "recover") || streq(json_text_at(gpu, "reason"), REASON_PROBING);
+}
+
+static void show_progress(const struct session *session, struct target *target, const json_t *gpu)
+{
+	if (json_at(gpu, "recover") && !json_at(gpu, "evict"))
+		session_say_phase(session, target);
+	if (!json_at(gpu, "evict") || target->stages_shown)
+		return;
+	target->stages_shown = 1;
+	session_say_evictions(session, target);
+}
+
+/* The agent takes the request out of the spec when it is done, and only after the status says how that went.
+ */
+static enum progress check_gpu(struct session *session, struct target *target)
+{
+	const json_t *gpu = session_gpu(session, target), *outcome = json_at(gpu, "recovered");
+	const char *keys[2];
+
+	if (!gpu) {
+		command_fail(EXIT_FAILED, "%s has left %s", target->label, session->node);
+		return PROGRESS_FAILED;
+	}
+	show_progress(session, target, gpu);
+	if (session_keys(session, target, "recover", keys) || is_settling(gpu))
+		return PROGRESS_WAITING;
+
+	bool has_failed =
+		streq(json_text_at(outcome, "token"), session->token) && json_at(outcome, "failure");
+	if (has_failed)
+		session_say(session, target, "was not reset: %s", json_text_at(outcome, "failure"));
+	session_say_phase(session, target);
+	return !has_failed && gpu_is_in_order(gpu) ? PROGRESS_DONE : PROGRESS_FAILED;
+}
+
+static enum progress check_recovered(struct session *session)
+{
+	return session_check_each(session, check_gpu);
+}
+
+/* No pod should die for a reset that cannot help. */
+static enum exit_status check_remedy(const struct session *session, const struct target *target)
+{
+	const json_t *gpu = session_gpu(session, target);
+	const char *remedy = json_text_or(gpu, "fault.remedy", fault_remedy_name(ACTION_RESET));
+
+	if (json_at(gpu, "detach"))
+		return command_fail(EXIT_FAILED, "nothing was changed: %s is being detached", target->label);
+	if (!streq(remedy, fault_remedy_name(ACTION_RESET)) ||
+	    !streq(json_text_at(gpu, "kernelDriver"), NVIDIA_MODULE) || gpu_has_phase(gpu, PHASE_LOST))
+		return command_fail(EXIT_FAILED, "nothing was changed, since a reset cannot help %s. %s",
+		                    target->label,
+		                    json_text_or(gpu, "message", "It is not one of NVIDIA's."));
+	return EXIT_OK;
+}
+
+static enum exit_status act(struct session *session, const void *argument)
+{
+	struct request request = *(const struct request *)argument;
+	enum exit_status status = session_require_agent(session, !request.clear);
+
+	FOR_EACH(target, session->targets, request.clear ? 0 : session->n_targets)
+		status = status == EXIT_OK ? check_remedy(session, target) : status;
+	if (status == EXIT_OK && !request.clear)
+		status = preflight_check_pods(session, &request.drain);
+	if (status != EXIT_OK)
+		return status;
+
+	TEXT_COPY(request.token, session->token);
+	status = session_ask(session, session_spec_with(session, "recover", spec_replacement(&request)));
+	if (status != EXIT_OK)
+		return status;
+	return session_conclude(
+		session, session_wait(session, check_recovered),
+		"The request stands; to cancel it, run 'gpusteward attach' with the GPU's name.");
+}
+
+static enum exit_status run(struct invocation *invocation)
+{
+	struct session_options options = SESSION_OPTIONS_DEFAULT;
+	struct request request = { .drain.grace_period = -1 };
+	const struct flag flags[] = {
+		{ "clear", 0, NULL, "evict and reset nothing, and only forget its faults",
+		  .toggle = &request.clear },
+		DRAIN_FLAGS(request.drain),
+		SESSION_FLAGS(options),
+	};
+	enum exit_status status;
+
+	if (!command_parse(invocation, flags, ARRAY_SIZE(flags), &status))
+		return status;
+	return session_run(invocation, &options, true, act, &request);
+}
+
+const struct command recover_command = {
+	.name = "recover",
+	.synopsis = "NODE GPU...",
+	.most_arguments = MOST_GPU_ARGUMENTS,
+	.summary = "Reset a faulty GPU, and put it back into service",
+	.description =
+		"Evicts the pods that have these GPUs, checks that nothing else holds them, resets them with the\n"
+		"driver's nvidia-smi and probes them. Where that cannot help, it says what would.\n" GPU_ARGUMENT_HELP,
+	.run = run,
+};

@@ -1,0 +1,16 @@
+/* A GPU's readings through NVML. For the probe only. Whatever fails or is not supported is left out. */
+#pragma once
+
+#include "host/nvidia/nvml.h"
+#include "model/readings.h"
+
+#define PROFILE_DURATION (120 * MSEC) /* NVML wants over 100 ms between two samples */
+
+void measure_device(const struct nvml *nvml, struct nvml_device *device, struct readings *readings);
+
+/* The first sample of the performance counters; NULL if the GPU has none to give. */
+struct nvml_sample *profile_begin(const struct nvml *nvml, struct nvml_device *device);
+
+/* Takes the second, and frees both. */
+void profile_end(const struct nvml *nvml, struct nvml_device *device, struct nvml_sample *first,
+                 struct readings *readings);

@@ -1,0 +1,212 @@
+#include "model/faults.h"
+
+#include "base/text.h"
+
+#define MOST_RETIRED_PAGES 63 /* DCGM's limit */
+#define ADVICE_REBOOT 2
+#define ADVICE_DRAIN_AND_RESET 4
+
+static bool is_about(const struct fault *fault, const struct gpu *gpu)
+{
+	return streq(fault->gpu, gpu->details.uuid) ||
+	       (streq(fault->gpu, gpu->pci.address) && fault->arrival == gpu->pci.arrival);
+}
+
+static struct fault *entry_of(const struct faults *faults, const struct gpu *gpu)
+{
+	struct fault *worst = NULL;
+
+	FOR_EACH(fault, faults->items, faults->count)
+		if (is_about(fault, gpu) && (!worst || fault->remedy > worst->remedy))
+			worst = (struct fault *)fault;
+	return worst;
+}
+
+struct fault *faults_find(const struct faults *faults, const struct gpu *gpu)
+{
+	struct fault *fault = entry_of(faults, gpu);
+
+	return fault && fault->remedy != ACTION_IGNORE ? fault : NULL;
+}
+
+static void remove_entry(struct faults *faults, struct fault *fault)
+{
+	*fault = faults->items[--faults->count];
+}
+
+/* With no room, the mildest and oldest gives way. */
+static struct fault *add_entry(struct faults *faults, const struct gpu *gpu)
+{
+	struct fault *slot = faults->items;
+
+	if (faults->count < ARRAY_SIZE(faults->items))
+		slot += faults->count++;
+	else
+		FOR_EACH(fault, faults->items, faults->count)
+			if (fault->remedy < slot->remedy ||
+			    (fault->remedy == slot->remedy && fault->at < slot->at))
+				slot = fault;
+	*slot = (struct fault){ 0 };
+	TEXT_COPY(slot->gpu, gpu_id(gpu));
+	return slot;
+}
+
+void faults_raise(struct faults *faults, struct gpu *gpu, enum xid_action remedy, const char *reason,
+                  const char *cause, const struct fault_context *context)
+{
+	struct fault *fault = entry_of(faults, gpu);
+
+	fault = fault ? fault : add_entry(faults, gpu);
+	if (fault->remedy >= remedy && !fault->remedied)
+		return;
+
+	fault->strikes += fault->remedy == ACTION_IGNORE || fault->remedied;
+	bool keeps_failing = fault->strikes >= MOST_STRIKES && remedy != ACTION_REPLACE;
+	fault->remedy = keeps_failing ? ACTION_REPLACE : remedy;
+	TEXT_COPY(fault->reason, keeps_failing ? "KeepsFailing" : reason);
+	TEXT_FORMAT(fault->cause, "%s%s", cause, keeps_failing ? ", for the third time in a day" : "");
+	fault->from_readings = fault->remedied = false;
+	fault->at = context->now;
+	TEXT_COPY(fault->boot_id, context->boot_id);
+	fault->arrival = gpu->pci.arrival;
+	fault->binding = gpu->pci.binding;
+}
+
+struct symptom {
+	enum xid_action remedy;
+	const char *reason, *cause;
+};
+
+/* What is not supported reads as 0, and so is no fault. */
+static struct symptom read_symptom(const struct readings *readings)
+{
+	const double *value = readings->values;
+	double advice = value[READING_DEV_GET_GPU_RECOVERY_ACTION];
+
+	if (value[READING_DEV_ROW_REMAP_FAILURE] > 0)
+		return (struct symptom){ ACTION_REPLACE, "RowRemapFailed",
+			                 "Its memory has a bad row that cannot be remapped" };
+	if (value[READING_DEV_RETIRED_SBE] + value[READING_DEV_RETIRED_DBE] >= MOST_RETIRED_PAGES)
+		return (struct symptom){ ACTION_REPLACE, "TooManyRetiredPages",
+			                 "It has retired all the memory pages that it can" };
+	if (advice == ADVICE_REBOOT)
+		return (struct symptom){ ACTION_REBOOT, "DriverAsksForReboot",
+			                 "The driver says that the node needs a reboot" };
+	if (advice > 0 && advice <= ADVICE_DRAIN_AND_RESET)
+		return (struct symptom){ ACTION_RESET, "DriverAsksForReset",
+			                 "The driver says that it needs a reset" };
+	if (value[READING_DEV_ROW_REMAP_PENDING] > 0)
+		return (struct symptom){ ACTION_RESET, "RowRemapPending",
+			                 "A bad row of its memory waits to be remapped" };
+	if (value[READING_DEV_RETIRED_PENDING] > 0)
+		return (struct symptom){ ACTION_RESET, "PageRetirementPending",
+			                 "A bad page of its memory waits to be retired" };
+	return (struct symptom){ ACTION_IGNORE };
+}
+
+static bool remedy_was_seen(const struct fault *fault, const struct gpu *gpu,
+                            const struct fault_context *context)
+{
+	bool had_power_off = !streq(fault->boot_id, context->boot_id) || fault->arrival != gpu->pci.arrival;
+
+	if (fault->remedy == ACTION_REPLACE)
+		return false;
+	return had_power_off || (fault->remedy == ACTION_RESET && fault->binding != gpu->pci.binding);
+}
+
+/* Only once for each probe, so that old readings cannot speak for a later fault. */
+static void review_readings(struct faults *faults, struct gpu *gpu, const struct fault_context *context)
+{
+	struct symptom symptom =
+		context->trusts_readings ? read_symptom(&gpu->readings) : (struct symptom){ 0 };
+	struct fault *fault = faults_find(faults, gpu);
+
+	/* A count that has risen is an error whose Xid we may have missed. */
+	if (context->trusts_readings && gpu->double_bit_errors_rose)
+		faults_raise(faults, gpu, ACTION_RESET, "DoubleBitError",
+		             "Its memory has had a double-bit error", context);
+	if (symptom.remedy != ACTION_IGNORE) {
+		faults_raise(faults, gpu, symptom.remedy, symptom.reason, symptom.cause, context);
+		fault = faults_find(faults, gpu);
+		/* The readings will show it when somebody resets it by hand. */
+		fault->from_readings |= fault->remedy == symptom.remedy;
+	} else if (fault && fault->remedy != ACTION_REPLACE && (fault->remedied || fault->from_readings)) {
+		fault->remedy = ACTION_IGNORE;
+		fault->remedied = fault->from_readings = false;
+	}
+}
+
+static void review_gpu(struct faults *faults, struct gpu *gpu, const struct fault_context *context)
+{
+	struct fault *fault = entry_of(faults, gpu);
+
+	if (fault && gpu->details.uuid[0])
+		TEXT_COPY(fault->gpu, gpu->details.uuid);
+	if (fault && fault->remedy != ACTION_IGNORE && remedy_was_seen(fault, gpu, context))
+		fault->remedied = true;
+	if (gpu->has_new_readings && gpu->verdict == VERDICT_HEALTHY)
+		review_readings(faults, gpu, context);
+	gpu->has_new_readings = gpu->double_bit_errors_rose = false;
+}
+
+static bool is_spent(const struct faults *faults, const struct fault *fault,
+                     const struct fault_context *context)
+{
+	FOR_EACH(other, faults->items, faults->count)
+		if (other != fault && streq(other->gpu, fault->gpu) && other->remedy >= fault->remedy)
+			return true;
+	if (!is_gpu_uuid(fault->gpu) && !streq(fault->boot_id, context->boot_id))
+		return true;
+	return fault->remedy == ACTION_IGNORE && context->now >= fault->at + STRIKE_MEMORY_SECONDS;
+}
+
+void faults_review(struct faults *faults, struct inventory *inventory, const struct fault_context *context)
+{
+	FOR_EACH(gpu, inventory->gpus, inventory->count) {
+		if (!gpu->present || gpu->pci.drm)
+			continue;
+		if (faults->were_lost)
+			faults_raise(faults, gpu, ACTION_RESET, "FaultsUnknown",
+			             "The agent's state file was damaged, so a fault may have been forgotten",
+			             context);
+		review_gpu(faults, gpu, context);
+	}
+	faults->were_lost = false;
+
+	for (size_t i = faults->count; i-- > 0;)
+		if (is_spent(faults, &faults->items[i], context))
+			remove_entry(faults, &faults->items[i]);
+}
+
+void faults_note_reset(struct faults *faults, struct gpu *gpu, const char *failure)
+{
+	struct fault *fault = faults_find(faults, gpu);
+
+	if (!fault || fault->remedy != ACTION_RESET)
+		return;
+	fault->remedied = !failure[0];
+	fault->remedy = failure[0] ? ACTION_REBOOT : ACTION_RESET;
+}
+
+void faults_forget(struct faults *faults, struct gpu *gpu)
+{
+	for (struct fault *fault; (fault = entry_of(faults, gpu));)
+		remove_entry(faults, fault);
+	gpu_forget_verdict(gpu);
+}
+
+const char *fault_remedy_name(enum xid_action remedy)
+{
+	return remedy == ACTION_REPLACE ? "Replace" : remedy == ACTION_REBOOT ? "Reboot" : "Reset";
+}
+
+const char *fault_advice(const struct fault *fault)
+{
+	if (fault->remedy == ACTION_REPLACE)
+		return "It needs replacing. If you know better, run 'gpusteward recover --clear'.";
+	if (fault->remedy == ACTION_REBOOT)
+		return "Drain the node and reboot it, or detach the GPU and plug it in again.";
+	if (streq(fault->reason, "FaultsUnknown"))
+		return "If the GPU is sound, run 'gpusteward recover --clear'; to reset it, leave that flag out.";
+	return "It needs a reset: run 'gpusteward recover'.";
+}

@@ -1,0 +1,39 @@
+/* What each of the driver's Xid errors calls for. The tools disagree, so operators can override the table. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+#define XID_LIMIT 256 /* the driver's numbers end near 175 */
+#define XID_FELL_OFF_BUS 79
+
+/* In order of severity. From ACTION_RESET on, the GPU is withdrawn until that has been done. */
+enum xid_action {
+	ACTION_IGNORE,
+	ACTION_EVENT, /* on the Node */
+	ACTION_APP,   /* the application's fault: an Event on its pod */
+	ACTION_RESET,
+	ACTION_REBOOT,
+	ACTION_REPLACE,
+	ACTION_BY_TEXT, /* only in the table */
+};
+
+extern const char *const xid_action_names[ACTION_REPLACE + 1];
+
+struct xid_table {
+	unsigned char actions[XID_LIMIT]; /* the first is for numbers beyond it */
+	bool trusts_readings;             /* the probe's ECC, remapping and recovery advice count too */
+};
+
+/*
+ * `overrides` is like "48=reboot,94=reset". `disabled` and `enabled` are the values of NVIDIA's
+ * DP_DISABLE_HEALTHCHECKS and DP_ENABLE_HEALTHCHECKS, whose bad entries are skipped. Each may be NULL.
+ */
+int xid_table_make(struct xid_table *table, const char *overrides, const char *disabled, const char *enabled,
+                   struct error *err);
+
+/* `text` is the rest of the kernel's line. */
+enum xid_action xid_judge(const struct xid_table *table, int xid, const char *text);
+
+const char *xid_meaning(int xid);
