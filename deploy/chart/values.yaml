@@ -98,7 +98,7 @@ agent:
   evictLostAfter: 30s
 
   # Between scans for changes that sent no uevent.
-  scanInterval: 10s
+  scanInterval: 30s
   # Between probes of a healthy GPU, and so between its readings.
   probeInterval: 30s
   # How long the driver may take to answer before the GPU is Unhealthy.

@@ -64,7 +64,7 @@ static enum exit_status run(struct invocation *invocation)
 		.state_dir = "/var/lib/gpusteward",
 		.publish_count = true,
 		.persistence_mode = true,
-		.scan_interval = 10 * SECOND,
+		.scan_interval = 30 * SECOND,
 		.probe_interval = 30 * SECOND,
 		.listen = ":9400",
 		.probe_timeout = DEFAULT_PROBE_TIMEOUT,

@@ -90,7 +90,8 @@ ports:
 livenessProbe:
   httpGet: {path: /healthz, port: metrics}
   timeoutSeconds: 5
-  failureThreshold: 6
+  periodSeconds: 30
+  failureThreshold: 3
 readinessProbe:
   httpGet: {path: /readyz, port: metrics}
   periodSeconds: 5
