@@ -102,7 +102,10 @@ def await_values(prometheus, expected):
 def test_every_panel_shows_the_simulated_values(new_host, policy, controller, tmp_path):
     controller.restart(f"--listen={CONTROLLER}")
     policy(pools=[{"name": "gpu", "nodeSelector": {"pool": "gpu"}}])
-    host = new_host(labels={"pool": "gpu"}, network=False)
+    host = new_host(driver=False, labels={"pool": "gpu"}, network=False)
+    # A GPU without a driver keeps the node gated until Prometheus is watching.
+    h100 = host.gpus.plug(model="H100")
+    host.gpus.set_readings(h100, **BUSY, gpm={5: 62.5})
     host.start_service("--probe-interval=300ms")
     host.node.enable_network()
     queries = dashboard_queries(host.name)
@@ -114,8 +117,7 @@ def test_every_panel_shows_the_simulated_values(new_host, policy, controller, tm
         def await_panels(expected):
             await_values(prometheus, {queries[title]: values for title, values in expected.items()})
 
-        (h100,) = host.ready_gpus(1, model="H100")
-        host.gpus.set_readings(h100, **BUSY, gpm={5: 62.5})
+        host.gpus.install_driver()
         pod = host.pod("trainer").await_running()
         (t4,) = host.ready_gpus(1, model="T4")
         host.gpus.set_readings(t4, **SPARE)
