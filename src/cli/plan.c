@@ -16,7 +16,7 @@ struct plan {
 	struct session *session;
 	const json_t *policy, *daemonsets;
 	bool tell;
-	size_t affected, unmanaged, refused, blocked;
+	size_t affected, unmanaged, untouched_cos, refused, blocked;
 };
 
 /* `what` is what the node is drained for. */
@@ -72,8 +72,10 @@ static void consider_node(struct plan *plan, const json_t *node, const json_t *g
 		return;
 	}
 	if (installer_is_made_from(json_find(plan->daemonsets, "metadata.name", assigned), driver,
-	                           choice.kind))
+	                           choice.kind)) {
+		plan->untouched_cos += choice.kind == INSTALLER_GKE_COS;
 		return;
+	}
 	if (choice.refusal) {
 		session_say(plan->session, NULL, "%s: %s", object_name(node), choice.message);
 		plan->refused++;
@@ -91,6 +93,9 @@ static enum exit_status conclude(const struct plan *plan)
 		                    plan->refused == 1 ? "node" : "nodes");
 	if (plan->tell && plan->affected == 0)
 		session_say(plan->session, NULL, "No node would be drained.");
+	if (plan->untouched_cos)
+		session_say(plan->session, NULL,
+		            "Nodes with GKE's COS keep their driver, which only --cos-version changes.");
 	if (plan->unmanaged)
 		session_say(
 			plan->session, NULL,

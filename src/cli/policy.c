@@ -170,7 +170,8 @@ enum exit_status policy_follow(struct session *session, const json_t *policy, co
 	CLEANUP(json_decrefp) json_t *last = follower.policy;
 	if (progress == PROGRESS_DONE) {
 		policy_say_outcome(session, last);
-		if (goal && !streq(json_text_at(last, "status.rollout.phase"), goal))
+		if (goal && (!streq(json_text_at(last, "status.rollout.phase"), goal) ||
+		             json_find(json_at(last, "status.rollout.nodes"), "step", ROLLOUT_STEP_FAILING)))
 			progress = PROGRESS_FAILED;
 	}
 	if (last && !output_is_for_people(session->options->format))

@@ -47,11 +47,35 @@ static bool has_failed(const json_t *policy)
 	return false;
 }
 
+/* Resuming and retrying are for the whole policy, so an order for one pool must not set another going. */
+static const char *find_other_stopped_pool(const json_t *policy, const char *selected)
+{
+	size_t index;
+	json_t *pool;
+
+	json_array_foreach(selected ? json_at(policy, "spec.pools") : NULL, index, pool) {
+		bool waits = policy_rollout(policy).paused &&
+		             json_integer_value(json_at(pool_status(policy, pool), "outdated"));
+
+		if (!streq(json_text_at(pool, "name"), selected) &&
+		    (waits || pool_progress(policy, pool).failed))
+			return json_text_at(pool, "name");
+	}
+	return NULL;
+}
+
 /* `policy` has the new settings, if there are any. */
 static enum exit_status roll_out(struct session *session, json_t *policy, const struct order *order)
 {
 	json_t *rollout = json_ensure(policy, "spec.rollout");
+	const char *stopped = find_other_stopped_pool(policy, order->pool);
 	int64_t limit;
+
+	if (stopped)
+		return command_fail(
+			EXIT_FAILED,
+			"nothing was changed: the upgrade of pool %s has stopped. First run '%s upgrade rollback --pool %s', or resume it",
+			stopped, session->program, stopped);
 
 	if (!policy_is_enabled(policy))
 		return command_fail(EXIT_FAILED,
@@ -118,8 +142,13 @@ static enum exit_status roll_back(struct session *session, const void *argument)
 
 	if (!pools)
 		return EXIT_FAILED;
-	if (put_back(policy, pools, "stable") > 0 || !is_complete)
+	if (put_back(policy, pools, "stable") > 0 || !(is_complete || rollout_is_stopped(policy)))
 		return roll_out(session, policy, order);
+	if (!is_complete)
+		return command_fail(
+			EXIT_FAILED,
+			"there is nothing to roll back: these are the known good settings. See '%s upgrade status'",
+			session->program);
 	if (json_array_size(pools) > 1)
 		return command_fail(
 			EXIT_USAGE,
@@ -208,6 +237,10 @@ static enum exit_status show_status(struct session *session, const void *argumen
 		return EXIT_OK;
 	}
 	print_status(policy);
+	if (policy_rollout(policy).paused &&
+	    !streq(json_text_at(policy, "status.rollout.phase"), ROLLOUT_PAUSED))
+		session_say(session, NULL, "Upgrades are paused until '%s upgrade resume'.",
+		            session->program);
 	policy_say_outcome(session, policy);
 	return EXIT_OK;
 }
@@ -256,6 +289,8 @@ static enum exit_status run_verb(const struct invocation *invocation, const stru
 			continue;
 		if (order->version || order->cos_version || (order->pool && verb->act != roll_back))
 			return command_misused(invocation, "%s takes no version or pool", verb->name);
+		if (order->max_unavailable && !verb->can_be_dry_run)
+			return command_misused(invocation, "%s takes no --max-unavailable", verb->name);
 		if (order->dry_run && !verb->can_be_dry_run)
 			return command_misused(invocation, "%s has no dry run", verb->name);
 		if (verb->takes_node)

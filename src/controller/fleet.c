@@ -15,8 +15,7 @@
 /* Each is a flag of a node's note, and a count in the policy's status. */
 static const char *const counts[] = { "gpuNodes", "ready", "gated", "markedLate", "failing" };
 
-bool fleet_note(struct fleet *fleet, const struct task *task, const json_t *installer,
-                const json_t *maintenance)
+bool fleet_note(struct fleet *fleet, struct task *task, const json_t *installer, const json_t *maintenance)
 {
 	const char *state = json_text_at(installer, "state"),
 		   *name = object_label(task->node, INSTALLER_LABEL);
@@ -134,8 +133,8 @@ char *fleet_tend(const struct fleet *fleet, struct task *task)
 	if (!publish(task, status))
 		return NULL;
 	/* One command's --force must not outlast the work that it was given for. */
-	if (json_at(task->policy, "spec.rollout.drainOnce") &&
-	    (streq(phase, ROLLOUT_COMPLETE) || streq(phase, ROLLOUT_DISABLED)))
+	if (json_at(task->policy, "spec.rollout.drainOnce") && !streq(phase, ROLLOUT_PROGRESSING) &&
+	    !streq(phase, ROLLOUT_BLOCKED) && !streq(phase, ROLLOUT_DISABLING))
 		task->cluster->everything_changed |= patch_policy(
 			task, POLICY_PATH, json_pack("{s{s{sn}}}", "spec", "rollout", "drainOnce"));
 	return xstrdup(next);

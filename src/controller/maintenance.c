@@ -60,12 +60,15 @@ const char *maintenance_hindrance(const struct task *task)
 	return NULL;
 }
 
-static json_t *working_gpus(const json_t *gpunode)
+json_t *maintenance_working_gpus(const struct task *task)
 {
+	if (task->record)
+		return json_incref(json_at(task->record, "gpus"));
+
 	json_t *addresses = must(json_array()), *gpu;
 	size_t index;
 
-	json_array_foreach(json_at(gpunode, "status.gpus"), index, gpu)
+	json_array_foreach(json_at(task->gpunode, "status.gpus"), index, gpu)
 		if (gpu_is_in_order(gpu))
 			json_array_append(addresses, json_at(gpu, "address"));
 	return addresses;
@@ -86,7 +89,7 @@ static void begin(struct task *task, enum hold_purpose purpose)
 	hold_into_json(record, &(struct hold){ purpose, HOLD_DRAIN, .since = task->now });
 	json_set_text(record, "token", token_new().text);
 	if (!task->record) {
-		json_object_set_new(record, "gpus", working_gpus(task->gpunode));
+		json_object_set_new(record, "gpus", maintenance_working_gpus(task));
 		json_set_text(record, "from", assigned ? assigned : "");
 	}
 	if (daemonset) {
@@ -142,10 +145,12 @@ static struct hold_inputs gather(struct task *task, const json_t *installer, con
 	struct rollout_pool progress = pool_progress(task->policy, task->pool);
 	const struct census *census = &task->census;
 	const json_t *answer = task_answer(task);
+	bool proves_nothing = json_array_size(json_at(task->record, "gpus")) == 0;
 
 	return (struct hold_inputs){
 		.is_wanted = is_wanted(task),
-		.is_abandoned = streq(json_text_or(task->gpunode, "spec.driver.abandon", "-"),
+		.is_abandoned = json_at(task->record, "abandoned") ||
+		                streq(json_text_or(task->gpunode, "spec.driver.abandon", "-"),
 		                      json_text_at(task->record, "token")),
 		.must_unload = must_unload(task),
 		.agent_is_done = json_is_true(json_at(answer, "done")) && !finding->awaits_deletion,
@@ -153,8 +158,9 @@ static struct hold_inputs gather(struct task *task, const json_t *installer, con
 		.gpus_are_back = (answer || !census->reported) && census->starting == 0 &&
 		                 census->allocatable >= (int64_t)census->ready &&
 		                 !streq(json_text_at(installer, "state"), "Installing"),
-		.outcome_is_recorded = !task_holds_for_attempt(task) || progress.failed ||
-		                       (progress.proven && task->hold.outcome == OUTCOME_VERIFIED),
+		.outcome_is_recorded =
+			!task_holds_for_attempt(task) || progress.failed ||
+			((progress.proven || proves_nothing) && task->hold.outcome == OUTCOME_VERIFIED),
 		.now = task->now,
 		.install_timeout = settings.install_timeout,
 		.trouble_patience = settings.trouble_patience,
@@ -189,6 +195,7 @@ static void advance(struct task *task, const json_t *installer, const struct fin
 	if (after.outcome == OUTCOME_FAILED && before.outcome != OUTCOME_FAILED)
 		json_set_text(record, "failure",
 		              inputs.is_abandoned ? "The operator ended the hold." : finding->message);
+	json_set_flag(record, "abandoned", inputs.is_abandoned && after.step == HOLD_RESTORE);
 	if (after.step != before.step) {
 		json_set_text(record, "token", token_new().text);
 		follow_with_label(patch, record, &before, &after);

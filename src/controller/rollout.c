@@ -2,7 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "controller/alarm.h"
+#include "controller/installer.h"
 #include "controller/maintenance.h"
+#include "kube/census.h"
 #include "kube/daemonset.h"
 #include "kube/labels.h"
 #include "kube/node.h"
@@ -30,18 +33,50 @@ static bool bears_our_marks(const struct task *task)
 	return node_gate_mark(task->node) == GATE_HELD || object_label(task->node, INSTALLER_LABEL);
 }
 
-void rollout_note(json_t *note, const struct task *task, const json_t *installer, const json_t *maintenance)
+static bool has_earlier_installer(struct task *task)
+{
+	const json_t *driver = json_at(task->pool, "driver");
+	const json_t *assigned = installer_find(task, object_label(task->node, INSTALLER_LABEL));
+
+	return driver && assigned &&
+	       !installer_is_made_from(assigned, driver,
+	                               node_choose_installer(task->node, &task->census, driver).kind);
+}
+
+/* Of a node that waits for an installer of ours, outside any upgrade. */
+static void note_installing(json_t *note, struct task *task, const json_t *installer)
+{
+	bool fails = streq(json_text_at(installer, "state"), "Failing") ||
+	             node_condition(task->node, ALARM_CONDITION);
+	bool is_earlier = has_earlier_installer(task);
+
+	json_set_text(note, fails ? "installerFails" : "installing", json_text_at(installer, "message"));
+	json_set_flag(note, "earlier", is_earlier);
+	json_set_flag(note, "returning", is_earlier && !fails);
+}
+
+void rollout_note(json_t *note, struct task *task, const json_t *installer, const json_t *maintenance)
 {
 	bool is_outdated = streq(json_text_at(installer, "state"), "Outdated");
 	bool is_left_out =
 		streq(json_text_at(installer, "state"), "Unsupported") && json_at(installer, "daemonSet");
+	bool awaits_installer = json_at(installer, "daemonSet") && !hold_withdraws_gpus(task->hold.step) &&
+	                        (streq(json_text_at(installer, "state"), "Installing") ||
+	                         streq(json_text_at(installer, "state"), "Failing"));
 	const char *hindrance = maintenance_hindrance(task);
+	CLEANUP(json_decrefp) json_t *gpus = maintenance_working_gpus(task);
 	CLEANUP(json_decrefp) json_t *pods = gpunode_nvidia_pods(task->gpunode);
 
 	json_set_flag(note, "marked", !policy_is_enabled(task->policy) && bears_our_marks(task));
 	json_set_text(note, "leftOut", is_left_out ? json_text_at(installer, "message") : "");
-	if (!is_outdated && !task->record)
+	if (!is_outdated && !task->record && !awaits_installer)
 		return;
+
+	if (awaits_installer)
+		note_installing(note, task, installer);
+	else if (task->hold.purpose == HOLD_FOR_DISABLE)
+		json_set_flag(note, "returning", json_at(task->record, "from"));
+	json_set_flag(note, "hasGpu", json_array_size(gpus));
 
 	json_set_text(note, "pool", json_text_at(task->pool, "name"));
 	json_set_flag(note, "outdated", is_outdated);
@@ -89,6 +124,8 @@ static void view_open(struct view *view, json_int_t gpu_nodes)
 		view->nodes[rollout->n_nodes++] = (struct rollout_node){
 			.pool = pool_named(view, json_text_at(item, "pool")),
 			.is_outdated = json_at(item, "outdated"),
+			.is_returning = json_at(item, "returning"),
+			.has_working_gpu = json_at(item, "hasGpu"),
 			.can_be_drained = !json_at(item, "hindrance"),
 			.gpu_pods = (size_t)json_integer_value(json_at(item, "pods")),
 			.hold = hold_from_json(json_at(item, "record")),
@@ -121,7 +158,7 @@ static json_t *pool_to_json(const struct view *view, const json_t *pool, const s
 	json_t *stable = json_at(before, "stable"), *previous = json_at(before, "previous");
 	json_t *driver = json_at(pool, "driver");
 
-	if (rollout_is_complete(progress)) {
+	if (rollout_is_complete(progress, view->rollout.paused)) {
 		previous = stable && !drivers_are_alike(driver, stable) ? stable : previous;
 		stable = driver;
 	}
@@ -141,7 +178,13 @@ static json_t *node_to_json(const char *name, const json_t *note)
 	if (json_at(note, "record"))
 		entry = json_pick(json_at(note, json_at(note, "maintenance") ? "maintenance" : "record"),
 		                  copied, ARRAY_SIZE(copied));
-	else if (json_at(note, "hindrance"))
+	else if (json_at(note, "installerFails"))
+		entry = json_pack("{ss sb sO}", "step", ROLLOUT_STEP_FAILING, "blocked", true, "message",
+		                  json_at(note, "installerFails"));
+	else if (json_at(note, "installing") && !json_at(note, "hindrance"))
+		entry = json_pack("{ss sO}", "step", hold_step_names[HOLD_INSTALL], "message",
+		                  json_at(note, "installing"));
+	else if (json_at(note, "hindrance") && (json_at(note, "outdated") || json_at(note, "returning")))
 		entry = json_pack("{ss sb so}", "step", "Waiting", "blocked", true, "message",
 		                  json_sprintf("The node %s.", json_text_at(note, "hindrance")));
 	else if (json_at(note, "leftOut"))
@@ -169,18 +212,30 @@ static json_t *list_nodes(const struct view *view)
 	return list;
 }
 
+/* A failing installer is replaced as soon as the pool's newer settings are its known good ones. */
+static bool is_getting_driver(const struct view *view, const struct rollout_node *node)
+{
+	const json_t *note = note_of(view, node);
+
+	if (view->rollout.paused || !node->can_be_drained || !node->pool || node->pool->failed)
+		return false;
+	return json_at(note, "installing") ||
+	       (json_at(note, "earlier") && rollout_is_complete(node->pool, false));
+}
+
 static const char *phase_of(const struct view *view, bool has_installers, bool has_next)
 {
 	bool failed = false, outdated = false, moving = has_next, remains = has_installers;
 
 	FOR_EACH(pool, view->rollout.pools, view->rollout.n_pools) {
 		failed |= pool->failed;
-		outdated |= pool->outdated > 0;
+		outdated |= pool->outdated + pool->returning > 0;
 	}
 	FOR_EACH(node, view->nodes, view->rollout.n_nodes) {
 		enum hold_step step = node->hold.step;
 
 		moving |= step != HOLD_NONE && step != HOLD_FAILED && node->hold.purpose != HOLD_FOR_OPERATOR;
+		moving |= is_getting_driver(view, node);
 		outdated |= step == HOLD_FAILED && node->hold.purpose == HOLD_FOR_UPGRADE;
 		remains |= json_at(note_of(view, node), "marked") ||
 		           (step != HOLD_NONE && step != HOLD_OFF && node->hold.purpose != HOLD_FOR_OPERATOR);

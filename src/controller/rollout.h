@@ -4,7 +4,7 @@
 #include "controller/task.h"
 
 /* Adds to a node's note what rollout_tend needs to know. Both statuses are the GPUNode's, or NULL. */
-void rollout_note(json_t *note, const struct task *task, const json_t *installer, const json_t *maintenance);
+void rollout_note(json_t *note, struct task *task, const json_t *installer, const json_t *maintenance);
 
 /*
  * `notes` are by node. Sets `pools` and `rollout` in `status`, and returns the node that may begin once that

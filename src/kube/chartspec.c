@@ -3,6 +3,12 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+static bool names_version(const char *key, const json_t *value)
+{
+	return streq(key, "version") || streq(key, "cosVersion") ||
+	       (streq(key, "driver") && (json_at(value, "version") || json_at(value, "cosVersion")));
+}
+
 /* A value that the chart has changed wins. Any other stays as it is live, even if that is absent. */
 static json_t *merge(const json_t *live, const json_t *before, const json_t *after)
 {
@@ -15,10 +21,11 @@ static json_t *merge(const json_t *live, const json_t *before, const json_t *aft
 		return json_deep_copy(after);
 
 	json_t *merged = must(json_deep_copy(live));
-	/* What the chart no longer sets goes only if nobody has changed it, so that a forgotten --set undoes
-	 * no upgrade. */
+	/* What the chart no longer sets goes, unless somebody changed it. A forgotten --set changes no
+	 * driver. */
 	json_object_foreach((json_t *)before, key, value)
-		if (!json_object_get(after, key) && json_equal(value, json_object_get(live, key)))
+		if (!json_object_get(after, key) && !names_version(key, value) &&
+		    json_equal(value, json_object_get(live, key)))
 			json_object_del(merged, key);
 	json_object_foreach((json_t *)after, key, value)
 		json_object_set_new(merged, key,

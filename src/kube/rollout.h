@@ -12,6 +12,9 @@
 #define ROLLOUT_PAUSED "Paused"
 #define ROLLOUT_FAILED "Failed"
 #define ROLLOUT_DISABLING "Disabling"
+#define ROLLOUT_STEP_FAILING                                                                                 \
+	"Failing" /* of a node in the status, whose installer fails outside an upgrade                       \
+	           */
 #define ROLLOUT_DISABLED "Disabled"
 
 struct rollout_settings {

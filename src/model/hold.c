@@ -61,7 +61,10 @@ static struct hold restore(struct hold hold, const struct hold_inputs *inputs)
 	bool owes_word = hold.purpose == HOLD_FOR_UPGRADE && hold.outcome != OUTCOME_OPEN &&
 	                 !inputs->outcome_is_recorded;
 
-	if (owes_word || !(inputs->gpus_are_back || inputs->now >= hold_deadline(&hold, inputs)))
+	bool awaits_gpus =
+		!inputs->gpus_are_back && !inputs->is_abandoned && inputs->now < hold_deadline(&hold, inputs);
+
+	if (owes_word || awaits_gpus)
 		return hold;
 	return go(hold, HOLD_NONE, inputs);
 }

@@ -86,8 +86,7 @@ static const char *version_for(const struct installer_choice *choice, const stru
 	/* COS has signed builds of only a few versions for each of its own releases. */
 	if (choice->kind == INSTALLER_GKE_COS)
 		return wish->cos_version[0] ? wish->cos_version : "default";
-	if (choice->kind == INSTALLER_GKE_UBUNTU)
-		return strchr(wish->version, '.') ? wish->version : "";
+
 	if (choice->kind != INSTALLER_CONTAINER || wish->version[0])
 		return wish->version;
 	return streq(choice->platform.os_tag, "ubuntu26.04") ? DEFAULT_FOR_UBUNTU_26 : DEFAULT_DRIVER_VERSION;
@@ -142,6 +141,10 @@ struct installer_choice installer_choose(const struct driver_wish *wish, const s
 		refuse(&choice, "VersionIncomplete",
 		       "Only precompiled images go by their branch. Give driver.version in full, such as " DEFAULT_DRIVER_VERSION
 		       ", or set driver.precompiled.");
+
+	if (choice.kind == INSTALLER_GKE_UBUNTU && choice.version[0] && !strchr(choice.version, '.'))
+		refuse(&choice, "VersionIncomplete",
+		       "GKE's installer for Ubuntu takes no branch. Give driver.version in full, or leave it out for GKE's default.");
 
 	FOR_EACH(device, census->devices, census->n_devices) {
 		if (is_left_out(*device, census))

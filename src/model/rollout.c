@@ -10,10 +10,12 @@ void rollout_observe(const struct rollout *rollout)
 		if (!pool)
 			continue;
 		pool->outdated += node->is_outdated;
+		pool->returning += node->is_returning;
 		if (node->hold.step == HOLD_NONE || node->hold.purpose != HOLD_FOR_UPGRADE)
 			continue;
 		pool->under_way++;
-		pool->proven |= node->hold_is_of_attempt && node->hold.outcome == OUTCOME_VERIFIED;
+		pool->proven |= node->hold_is_of_attempt && node->hold.outcome == OUTCOME_VERIFIED &&
+		                node->has_working_gpu;
 		pool->failed |= node->hold_is_of_attempt && node->hold.outcome == OUTCOME_FAILED;
 	}
 }
@@ -33,6 +35,13 @@ static bool has_canary(const struct rollout *rollout, const struct rollout_pool 
 	return false;
 }
 
+static bool goes_before(const struct rollout_node *node, const struct rollout_node *other)
+{
+	if (!node->pool->proven && node->has_working_gpu != other->has_working_gpu)
+		return node->has_working_gpu;
+	return node->gpu_pods < other->gpu_pods;
+}
+
 static const struct rollout_node *pick_in(const struct rollout *rollout, const struct rollout_pool *pool,
                                           bool has_room)
 {
@@ -46,7 +55,7 @@ static const struct rollout_node *pick_in(const struct rollout *rollout, const s
 		if (awaits_rescue(node))
 			return node;
 		if (has_room && node->is_outdated && node->hold.step == HOLD_NONE &&
-		    (!best || node->gpu_pods < best->gpu_pods))
+		    (!best || goes_before(node, best)))
 			best = node;
 	}
 	return best;
@@ -67,9 +76,10 @@ const struct rollout_node *rollout_pick(const struct rollout *rollout)
 	return picked;
 }
 
-bool rollout_is_complete(const struct rollout_pool *pool)
+bool rollout_is_complete(const struct rollout_pool *pool, bool is_paused)
 {
-	return !pool->failed && pool->outdated == 0 && pool->under_way == 0;
+	return !pool->failed && pool->outdated + pool->under_way + pool->returning == 0 &&
+	       (pool->proven || !is_paused);
 }
 
 bool rollout_serves_newcomers(const struct rollout_pool *pool, bool is_stopped)

@@ -11,13 +11,15 @@
 /* About the attempt at the pool's present settings. */
 struct rollout_pool {
 	bool proven, failed; /* once set, they stay for as long as the attempt lasts */
-	size_t outdated, under_way;
+	size_t outdated, under_way, returning;
 };
 
 struct rollout_node {
 	struct rollout_pool *pool; /* or NULL */
 	bool is_outdated;          /* it runs a driver from other settings */
+	bool is_returning;         /* it is about to, after a reboot or `enable` */
 	bool can_be_drained;
+	bool has_working_gpu; /* or had one, when its hold began. Without, it would pass any trial */
 	size_t gpu_pods;
 	struct hold hold;
 	bool hold_is_of_attempt;
@@ -38,8 +40,8 @@ void rollout_observe(const struct rollout *rollout);
 /* NULL if no node may begin now. */
 const struct rollout_node *rollout_pick(const struct rollout *rollout);
 
-/* Whether the pool's settings have become its known good ones. */
-bool rollout_is_complete(const struct rollout_pool *pool);
+/* Whether the pool's settings have become its known good ones: untried, if no node has anything to lose. */
+bool rollout_is_complete(const struct rollout_pool *pool, bool is_paused);
 
 /* Whether a node with no driver loaded gets the new settings, or else the known good ones. */
 bool rollout_serves_newcomers(const struct rollout_pool *pool, bool is_stopped);

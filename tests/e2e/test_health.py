@@ -46,7 +46,8 @@ def test_a_fault_survives_the_agent_and_is_not_replayed_after_recovery(host, con
     host.kill_service()
     host.start_service(FAST)
     host.await_probes(sick, 3)
-    assert host.gpu(sick)["reason"] == "Xid48" and host.healthy_ids() == set()
+    assert host.gpu(sick)["reason"] == "Xid48"
+    wait_for("the kubelet to count none as Healthy", lambda: host.healthy_ids() == set())
 
     output = host.command("recover", sick.uuid)
 

@@ -63,7 +63,7 @@ def test_an_upgrade_under_load_keeps_every_limit(fleet, cluster, request):
     wait_for("the first pod to go", lambda: len(trainer.pods()) == 3)
     budget = {
         "metadata": {"name": "trainer"},
-        "spec": {"minAvailable": 1, "selector": {"matchLabels": trainer.labels}},
+        "spec": {"minAvailable": 2, "selector": {"matchLabels": trainer.labels}},
     }
     cluster.api.create(BUDGETS, budget)
     request.addfinalizer(lambda: cluster.api.delete(f"{BUDGETS}/trainer"))
@@ -93,7 +93,7 @@ def test_an_upgrade_under_load_keeps_every_limit(fleet, cluster, request):
         sum(map(is_serving, pods))
         for pods in replay(cluster, PODS, since, labelSelector=f"app={trainer.name}")
     ]
-    assert min(serving) == 1
+    assert min(serving) == 2
     wait_for(
         "the old installer to go",
         lambda: len(cluster.api.list(INSTALLERS, labelSelector=INSTALLER_LABEL)) == 1,
@@ -207,6 +207,42 @@ def test_one_node_is_deleted_and_another_reboots_mid_step(fleet):
     assert "FAILED" not in command.finish()
     await_in_service(second, NEW)
     assert "GPUDriverFailing" not in [each["reason"] for each in second.events()]
+
+
+@pytest.mark.long
+def test_a_version_set_while_disabled_is_tried_first_and_its_failure_stops_other_pools(
+    fleet, cluster, policy
+):
+    pools = [
+        {"name": name, "nodeSelector": {"pool": name}, "driver": {"registry": "lab", "version": OLD}}
+        for name in ("gpu", "other")
+    ]
+    policy(pools=pools, rollout={"failureTimeout": "1s"})
+    (host,) = in_service(fleet, 1)
+    fleet.command("disable")
+    cluster.api.patch(
+        POLICY, [{"op": "replace", "path": "/spec/pools/0/driver/version", "value": NO_SUCH_IMAGE}], "json"
+    )
+
+    assert "The rollout has stopped" in fleet.command("enable", status=1)
+
+    await_in_service(host, OLD)
+    assert fleet.policy()["status"]["pools"][0]["stable"]["version"] == OLD
+    assert "pool gpu has stopped" in fleet.command("upgrade", "--pool=other", "--version", NEW, status=1)
+    assert "nothing to roll back" in fleet.command("upgrade", "rollback", "--pool=other", status=1)
+    fleet.command("upgrade", "resume", "--force", status=1)
+    wait_for("--force to be forgotten", lambda: "drainOnce" not in fleet.policy()["spec"]["rollout"])
+
+
+def test_a_forced_release_needs_no_agent(fleet):
+    (host,) = in_service(fleet, 1, NEW)
+    host.gpu_of(host.pod("bare").await_running())
+    fleet.begin("upgrade", "--version", NEW)
+    await_step(host, "Draining", "bare")
+    host.kill_service()
+
+    assert "back in service" in fleet.command("upgrade", "release", host.name, "--force")
+    assert not host.node_object()["spec"].get("unschedulable")
 
 
 def test_a_detach_waits_for_the_upgrade(fleet):

@@ -270,7 +270,7 @@ spec:
                       description: Complete, Progressing, Blocked, Paused, Failed, Disabling or Disabled.
                       type: string
                     nodes:
-                      description: Up to 100 nodes that are held, cannot begin, or are left out.
+                      description: Up to 100 nodes that are held, wait for our installer, cannot begin, or are left out.
                       type: array
                       x-kubernetes-list-type: atomic
                       items:

@@ -20,8 +20,11 @@ spec:
       annotations: {{- toYaml $controller.podAnnotations | nindent 8 }}
     spec:
       serviceAccountName: gpusteward-controller
-      {{- /* Were it kept off by its own taint, nothing would ever lift that. */}}
-      {{- $tolerations := append ($controller.tolerations | default list) (dict "key" .Values.gate.key "operator" "Exists") }}
+      {{- /* Were it kept off by its own taint or cordon, nothing would ever lift that. */}}
+      {{- $tolerations := $controller.tolerations | default list }}
+      {{- range list .Values.gate.key "node.kubernetes.io/unschedulable" }}
+      {{- $tolerations = append $tolerations (dict "key" . "operator" "Exists") }}
+      {{- end }}
       {{- include "gpusteward.placement" (list . (set (deepCopy $controller) "tolerations" $tolerations)) | nindent 6 }}
       containers:
         - name: controller

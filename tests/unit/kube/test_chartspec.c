@@ -29,8 +29,12 @@ static void test_only_what_the_values_changed_is_changed(void **state)
 	             "{'enabled': false, 'pools': [{'name': 'a', 'driver': {'version': '3'}}]}");
 }
 
-static void test_a_version_that_was_given_up_in_the_values_stays_if_it_was_since_upgraded(void **state)
+static void test_a_version_that_was_given_up_in_the_values_stays(void **state)
 {
+	const char *installed = "{'pools': [{'name': 'a', 'driver': {'version': '1'}}]}";
+
+	assert_merge(installed, installed, "{'pools': [{'name': 'a', 'driver': {}}]}", installed);
+	assert_merge(installed, installed, "{'pools': [{'name': 'a'}]}", installed);
 	assert_merge("{'pools': [{'name': 'a', 'driver': {'version': '2'}}]}",
 	             "{'pools': [{'name': 'a', 'driver': {'version': '1'}}]}", "{'pools': [{'name': 'a'}]}",
 	             "{'pools': [{'name': 'a', 'driver': {'version': '2'}}]}");
@@ -50,8 +54,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_only_what_the_values_changed_is_changed),
-		cmocka_unit_test(
-			test_a_version_that_was_given_up_in_the_values_stays_if_it_was_since_upgraded),
+		cmocka_unit_test(test_a_version_that_was_given_up_in_the_values_stays),
 		cmocka_unit_test(test_pools_that_were_added_or_removed_by_hand_stay_so),
 	};
 

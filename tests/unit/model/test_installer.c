@@ -55,6 +55,10 @@ static void test_on_gke_the_label_and_the_system_must_agree(void **state)
 	assert_int_equal(platform_identify(&node).installer, INSTALLER_NONE);
 	node.os_image = "Ubuntu 24.04.1 LTS";
 	assert_int_equal(platform_identify(&node).installer, INSTALLER_GKE_UBUNTU);
+	assert_string_equal(
+		installer_choose(&(struct driver_wish){ "595", "", "" }, &node, &(struct census){ 0 })
+			.refusal,
+		"VersionIncomplete");
 	node.gke_confidential = true;
 	assert_int_equal(platform_identify(&node).installer, INSTALLER_NONE);
 }

@@ -18,7 +18,7 @@
 	} while (0)
 
 struct machine {
-	bool exists, is_up;
+	bool exists, is_up, has_gpu;
 	size_t pool;
 	int version; /* of the driver that is loaded */
 	size_t pods;
@@ -34,6 +34,7 @@ struct pool {
 	int target, attempt;
 	struct rollout_pool recorded; /* in the policy's status */
 	int stable;
+	bool has_driven_gpu;
 };
 
 struct world {
@@ -72,12 +73,14 @@ static void join(struct world *world, struct machine *machine)
 	*machine = (struct machine){
 		.exists = true,
 		.is_up = true,
+		.has_gpu = roll(world, 8),
 		.pool = index,
 		.version = rollout_serves_newcomers(&pool->recorded, is_stopped(world)) ? pool->target
 		                                                                        : pool->stable,
 		.pods = roll(world, 3),
 		.broken_versions = roll(world, 6) ? 0 : 1U << roll(world, 4),
 	};
+	machine->broken_versions *= machine->has_gpu;
 }
 
 static void begin_attempt(struct world *world, struct pool *pool, int target)
@@ -116,8 +119,9 @@ static void tend_machine(struct world *world, struct machine *machine)
 		                : roll(world, 8)              ? VERIFY_TROUBLE
 		                                              : VERIFY_PENDING,
 		.gpus_are_back = machine->is_up,
-		.outcome_is_recorded = !is_of_attempt(world, machine) || recorded->failed ||
-		                       (recorded->proven && before.outcome == OUTCOME_VERIFIED),
+		.outcome_is_recorded =
+			!is_of_attempt(world, machine) || recorded->failed ||
+			((recorded->proven || !machine->has_gpu) && before.outcome == OUTCOME_VERIFIED),
 		.now = world->now,
 		.install_timeout = 600,
 		.trouble_patience = 200,
@@ -127,6 +131,8 @@ static void tend_machine(struct world *world, struct machine *machine)
 	if (machine->hold.step == before.step)
 		return;
 	machine->agent_is_done = false;
+	world->pools[machine->pool].has_driven_gpu |= machine->has_gpu && is_of_attempt(world, machine) &&
+	                                              machine->hold.outcome == OUTCOME_VERIFIED;
 	CHECK(machine->hold.step != HOLD_UNLOAD || machine->pods == 0);
 	CHECK(machine->hold.step != HOLD_RESTORE || machine->version != NO_DRIVER);
 	world->upgrades += machine->hold.step == HOLD_NONE && before.outcome == OUTCOME_VERIFIED;
@@ -164,7 +170,9 @@ static void tend_fleet(struct world *world, size_t writes)
 				&pools[machine->pool],
 				machine->version != NO_DRIVER &&
 					machine->version != world->pools[machine->pool].target,
+				false,
 				machine->is_up,
+				machine->has_gpu,
 				machine->pods,
 				machine->hold,
 				is_of_attempt(world, machine),
@@ -174,7 +182,8 @@ static void tend_fleet(struct world *world, size_t writes)
 
 	for (size_t i = 0; writes > 0 && i < POOLS; i++) {
 		world->pools[i].recorded = pools[i];
-		if (rollout_is_complete(&pools[i]))
+		CHECK(!pools[i].proven || world->pools[i].has_driven_gpu);
+		if (rollout_is_complete(&pools[i], world->paused))
 			world->pools[i].stable = world->pools[i].target;
 	}
 	if (writes > 1 && picked)
@@ -269,6 +278,28 @@ static void test_the_limit_holds_and_every_node_ends_restored_or_reported(void *
 	assert_true(upgrades > FLEETS && rollbacks > FLEETS / 20 && given_up > 0);
 }
 
+static void test_the_canary_has_a_working_gpu_even_if_it_is_busier(void **state)
+{
+	struct rollout_pool pool = { 0 };
+	const struct rollout_node nodes[] = {
+		{ &pool, .is_outdated = true, .can_be_drained = true },
+		{ &pool, .is_outdated = true, .can_be_drained = true, .has_working_gpu = true,
+		  .gpu_pods = 8 },
+	};
+	const struct rollout rollout = { &pool, 1, nodes, 2, .max_unavailable = 2 };
+
+	assert_ptr_equal(rollout_pick(&rollout), &nodes[1]);
+	pool.proven = true;
+	assert_ptr_equal(rollout_pick(&rollout), &nodes[0]);
+}
+
+static void test_untried_settings_are_not_known_good_while_paused_or_while_a_node_returns(void **state)
+{
+	assert_true(rollout_is_complete(&(struct rollout_pool){ 0 }, false));
+	assert_false(rollout_is_complete(&(struct rollout_pool){ 0 }, true));
+	assert_false(rollout_is_complete(&(struct rollout_pool){ .returning = 1 }, false));
+}
+
 static void test_a_percentage_is_rounded_down_but_never_to_none(void **state)
 {
 	assert_int_equal(rollout_limit(25, true, 11), 2);
@@ -280,6 +311,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_the_limit_holds_and_every_node_ends_restored_or_reported),
+		cmocka_unit_test(test_the_canary_has_a_working_gpu_even_if_it_is_busier),
+		cmocka_unit_test(
+			test_untried_settings_are_not_known_good_while_paused_or_while_a_node_returns),
 		cmocka_unit_test(test_a_percentage_is_rounded_down_but_never_to_none),
 	};
 
