@@ -121,8 +121,10 @@ def measure_upgrade(report: Report, arguments: argparse.Namespace) -> None:
         node = add_managed_node(cluster)
 
         print("Upgrading...", flush=True)
-        delays = [overhead(cluster, node, VERSIONS[run % 2]) for run in range(1, 11)]
+        runs = [overhead(cluster, node, VERSIONS[run % 2]) for run in range(1, 11)]
+        delays, stops = map(list, zip(*runs, strict=True))
         report.add("an upgrade's overhead per node", spread(delays), "at most 2000", max(delays) <= 2)
+        report.add("  beside it, the old installer's stop", spread(stops))
 
 
 def measure_idle(report: Report, agent: int, others: dict[str, int], seconds: float) -> None:

@@ -2,11 +2,12 @@
 
 import subprocess
 import time
+from collections.abc import Callable, Iterator
 
 from hotplug import GPUS
 
 from gpulab import Cluster, LabError, Node, installers
-from scenes.product import BINARY, INSTALLER_LABEL, View
+from scenes.product import BINARY, INSTALLER_LABEL, Object, View
 
 VERSIONS = ["580.105.08", "595.91.07"]
 
@@ -23,24 +24,34 @@ def add_managed_node(cluster: Cluster) -> Node:
     return node
 
 
-def overhead(cluster: Cluster, node: Node, version: str) -> float:
-    """The whole command, less the time from the new installer's label to its last bind event."""
-    before = View(cluster, node).node_object()["metadata"]
-    query = {"fieldSelector": f"metadata.name={node.name}", "resourceVersion": before["resourceVersion"]}
-    with cluster.api.watch("/api/v1/nodes", 60, **query) as watch:
+def seen_at(watch: Iterator[tuple[str, Object]], matches: Callable[[str, Object], bool]) -> float:
+    next(None for kind, changed in watch if matches(kind, changed))
+    return time.monotonic()
+
+
+def has_ended(kind: str, pod: Object) -> bool:
+    return kind == "DELETED" or pod["status"]["phase"] in ("Succeeded", "Failed")
+
+
+def overhead(cluster: Cluster, node: Node, version: str) -> tuple[float, float]:
+    """Returns the whole command's time less that of the two installers, and the old one's time to stop.
+
+    The old one's is from the removal of its label to its pod's end; the new one's from its label to the last bind.
+    """
+    since = cluster.api.get("/api/v1/nodes", limit=1)["metadata"]["resourceVersion"]
+    with (
+        cluster.api.watch("/api/v1/nodes", 60, resourceVersion=since) as nodes,
+        cluster.api.watch("/api/v1/pods", 60, resourceVersion=since, labelSelector=INSTALLER_LABEL) as pods,
+    ):
         started = time.monotonic()
         with subprocess.Popen(
             [BINARY, "upgrade", "--version", version], stdout=subprocess.DEVNULL
         ) as command:
-            for _, seen in watch:
-                if seen["metadata"]["labels"].get(INSTALLER_LABEL) not in (
-                    None,
-                    before["labels"][INSTALLER_LABEL],
-                ):
-                    break
-            labelled = time.monotonic()
+            unlabelled = seen_at(nodes, lambda _, seen: INSTALLER_LABEL not in seen["metadata"]["labels"])
+            stopping = seen_at(pods, has_ended) - unlabelled
+            labelled = seen_at(nodes, lambda _, seen: INSTALLER_LABEL in seen["metadata"]["labels"])
     whole = time.monotonic() - started
     bound_at = node.gpus.all()[-1].bound_at
     if command.returncode != 0 or not bound_at:
         raise LabError(f"the upgrade to {version} failed")
-    return whole - (bound_at - labelled)
+    return whole - stopping - (bound_at - labelled), stopping

@@ -38,22 +38,23 @@ static int check_settings(struct agent_settings *settings, struct error *err)
 	return host_paths_check(&settings->host, err);
 }
 
-static int load_counters(const char *path, struct counters *counters, struct error *err)
+/* A mistake in the monitoring must not cost the node its GPUs. */
+static void load_counters(const char *path, struct counters *counters)
 {
 	CLEANUP(freep) char *text = NULL;
+	struct error err;
 	size_t size;
 
 	if (!path || !path[0]) {
 		counters_default(counters);
-		return 0;
+	} else if (file_read(path, COUNTERS_SIZE_LIMIT, &text, &size, &err) < 0 ||
+	           counters_parse(text, size, counters, &err) < 0) {
+		log_warning("serving the default counters, since %s cannot be used: %s", path, err.text);
+		counters_default(counters);
+	} else if (counters->unsupported[0]) {
+		log_warning("%s: these are unknown or not supported, and left out: %s", path,
+		            counters->unsupported);
 	}
-	int r = file_read(path, COUNTERS_SIZE_LIMIT, &text, &size, err);
-	if (r < 0)
-		return r;
-	r = counters_parse(text, size, counters, err);
-	if (r == 0 && counters->unsupported[0])
-		log_warning("%s: these need DCGM itself, and are left out: %s", path, counters->unsupported);
-	return r < 0 ? error_wrap(err, r, "%s", path) : 0;
 }
 
 static enum exit_status run(struct invocation *invocation)
@@ -124,8 +125,9 @@ static enum exit_status run(struct invocation *invocation)
 	    xid_table_make(&settings.xids, xids, getenv("DP_DISABLE_HEALTHCHECKS"),
 	                   getenv("DP_ENABLE_HEALTHCHECKS"), &err) < 0)
 		return command_misused(invocation, "%s", err.text);
-	if ((dcgm_metrics && load_counters(counters, &settings.counters, &err) < 0) ||
-	    kube_config_load(&access, &config, &err) < 0)
+	if (dcgm_metrics)
+		load_counters(counters, &settings.counters);
+	if (kube_config_load(&access, &config, &err) < 0)
 		return command_fail(EXIT_USAGE, "%s", err.text);
 	if (agent_run(&settings, config, &err) < 0)
 		return command_fail(EXIT_FAILED, "%s", err.text);

@@ -31,7 +31,8 @@ struct health {
 	struct agent_state *state;
 	struct reporter *reporter;
 	struct kmsg *kmsg;
-	bool skips_backlog; /* at our first start since the boot: what is in it, the probe will show */
+	bool skips_backlog; /* at our first start since the boot: we cannot tell what has been remedied since
+	                     */
 
 	struct place places[2 * MAX_GPUS];
 	size_t n_places;

@@ -134,6 +134,7 @@ usec_t prober_step(struct prober *prober, usec_t now)
 	             now, &plan);
 	if (plan.count == 0)
 		return plan.next_due;
+	plan.profiles &= counters_need_profiling(&prober->context->settings->counters);
 	if (!prober->running)
 		start(prober, &plan, now);
 	else if (has_newcomer(&hardware->inventory, &plan))

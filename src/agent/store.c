@@ -48,10 +48,11 @@ static int load(struct document *document, const char *boot_id, struct agent_sta
 	return r;
 }
 
+/* By a link where that works: the damage must still show if we are killed before the first save. */
 static void set_aside(const char *path, const char *why)
 {
 	struct path aside = path_format("%s.unusable-%lld", path, (long long)time(NULL));
-	bool moved = rename(path, aside.text) == 0;
+	bool moved = link(path, aside.text) == 0 || rename(path, aside.text) == 0;
 
 	log_warning("starting without %s, which cannot be used: %s; %s %s", path, why,
 	            moved ? "it is kept as" : "nor can it be moved to", aside.text);

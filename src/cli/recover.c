@@ -63,13 +63,42 @@ static enum exit_status check_remedy(const struct session *session, const struct
 	return EXIT_OK;
 }
 
+/* A sound GPU loses its pod only if it is named. */
+static void keep_unhealthy_targets(struct session *session)
+{
+	size_t kept = 0;
+
+	FOR_EACH(target, session->targets, session->n_targets) {
+		const json_t *gpu = session_gpu(session, target);
+
+		if (json_at(gpu, "fault") || json_at(gpu, "recover") || gpu_has_phase(gpu, PHASE_UNHEALTHY))
+			session->targets[kept++] = *target;
+	}
+	session->n_targets = kept;
+}
+
+struct order {
+	struct request request;
+	bool dry_run;
+};
+
 static enum exit_status act(struct session *session, const void *argument)
 {
-	struct request request = *(const struct request *)argument;
+	const struct order *order = argument;
+	struct request request = order->request;
 	enum exit_status status = session_require_agent(session, !request.clear);
+
+	if (session->options->all)
+		keep_unhealthy_targets(session);
+	if (status == EXIT_OK && session->n_targets == 0) {
+		session_say(session, NULL, "No GPU of %s has a fault.", session->node);
+		return session_conclude(session, PROGRESS_DONE, "");
+	}
 
 	FOR_EACH(target, session->targets, request.clear ? 0 : session->n_targets)
 		status = status == EXIT_OK ? check_remedy(session, target) : status;
+	if (status == EXIT_OK && order->dry_run)
+		return preflight_dry_run(session, &request.drain);
 	if (status == EXIT_OK && !request.clear)
 		status = preflight_check_pods(session, &request.drain);
 	if (status != EXIT_OK)
@@ -87,18 +116,22 @@ static enum exit_status act(struct session *session, const void *argument)
 static enum exit_status run(struct invocation *invocation)
 {
 	struct session_options options = SESSION_OPTIONS_DEFAULT;
-	struct request request = { .drain.grace_period = -1 };
+	struct order order = { .request.drain.grace_period = -1 };
 	const struct flag flags[] = {
 		{ "clear", 0, NULL, "evict and reset nothing, and only forget its faults",
-		  .toggle = &request.clear },
-		DRAIN_FLAGS(request.drain),
+		  .toggle = &order.request.clear },
+		{ "dry-run", 0, NULL, "only list who would be evicted and who holds the GPU",
+		  .toggle = &order.dry_run },
+		DRAIN_FLAGS(order.request.drain),
 		SESSION_FLAGS(options),
 	};
 	enum exit_status status;
 
 	if (!command_parse(invocation, flags, ARRAY_SIZE(flags), &status))
 		return status;
-	return session_run(invocation, &options, true, act, &request);
+	if (order.dry_run && order.request.clear)
+		return command_misused(invocation, "--clear has no dry run");
+	return session_run(invocation, &options, true, act, &order);
 }
 
 const struct command recover_command = {
@@ -108,6 +141,7 @@ const struct command recover_command = {
 	.summary = "Reset a faulty GPU, and put it back into service",
 	.description =
 		"Evicts the pods that have these GPUs, checks that nothing else holds them, resets them with the\n"
-		"driver's nvidia-smi and probes them. Where that cannot help, it says what would.\n" GPU_ARGUMENT_HELP,
+		"driver's nvidia-smi and probes them. Where that cannot help, it says what would.\n"
+		"With --all, it takes only the GPUs that have a fault.\n" GPU_ARGUMENT_HELP,
 	.run = run,
 };

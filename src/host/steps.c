@@ -164,8 +164,12 @@ static void reset(struct step *step)
 		nvidia_tell_persistence(step->request, false);
 		look_for_holders(step);
 	}
-	if (!is_blocked(step) && nvidia_reset(step->request, &err) < 0)
-		TEXT_COPY(step->report->reset_failure, err.text);
+	if (!is_blocked(step) && nvidia_reset(step->request, &err) < 0) {
+		if (strcasestr(err.text, "in use") || strcasestr(err.text, "being used"))
+			step->report->obstacle = (struct obstacle){ .kind = OBSTACLE_DRIVER_SAYS_IN_USE };
+		else
+			TEXT_COPY(step->report->reset_failure, err.text);
+	}
 	if (is_persistent)
 		nvidia_tell_persistence(step->request, true);
 }

@@ -109,7 +109,7 @@ static int parse_line(char *line, struct counters *counters, struct error *err)
 	if (count < COLUMNS || filled > COLUMNS)
 		return error_set(
 			err, -EBADMSG,
-			"it has %zu columns, and needs a field, a type and a help text, in quotes if it has a comma",
+			"it has %zu columns, and needs 3, with commas between them: a field, a type and a help text, in quotes if it has a comma",
 			filled);
 	if (text_find(types, ARRAY_SIZE(types), cells[1]) < 0)
 		return error_set(err, -EBADMSG, "the type \"%.40s\" is not gauge, counter or label",
@@ -142,4 +142,12 @@ int counters_parse(const char *text, size_t size, struct counters *counters, str
 			return error_wrap(err, -EBADMSG, "line %d", number);
 	return counters->count ? 0
 	                       : error_set(err, -EBADMSG, "it names no field that gpusteward can measure");
+}
+
+bool counters_need_profiling(const struct counters *counters)
+{
+	FOR_EACH(counter, counters->items, counters->count)
+		if (reading_kinds[counter->reading].source == SOURCE_GPM)
+			return true;
+	return false;
 }

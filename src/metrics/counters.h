@@ -21,3 +21,5 @@ void counters_default(struct counters *counters);
 
 /* Errors name the line. */
 int counters_parse(const char *text, size_t size, struct counters *counters, struct error *err);
+
+bool counters_need_profiling(const struct counters *counters);

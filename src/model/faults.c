@@ -1,10 +1,17 @@
 #include "model/faults.h"
 
+#include <math.h>
+
 #include "base/text.h"
 
 #define MOST_RETIRED_PAGES 63 /* DCGM's limit */
 #define ADVICE_REBOOT 2
+#define ADVICE_DRAIN_PEERS 3
 #define ADVICE_DRAIN_AND_RESET 4
+
+/* Neither speaks against this GPU, so neither is a strike. */
+#define REASON_UNKNOWN "FaultsUnknown"
+#define REASON_PEERS "DriverAsksToDrainPeers"
 
 static bool is_about(const struct fault *fault, const struct gpu *gpu)
 {
@@ -57,51 +64,68 @@ void faults_raise(struct faults *faults, struct gpu *gpu, enum xid_action remedy
 	struct fault *fault = entry_of(faults, gpu);
 
 	fault = fault ? fault : add_entry(faults, gpu);
+	fault->from_readings = false;
+	fault->came_during_reset |= gpu->release.step == STEP_RESET && gpu->release.job;
 	if (fault->remedy >= remedy && !fault->remedied)
 		return;
 
-	fault->strikes += fault->remedy == ACTION_IGNORE || fault->remedied;
-	bool keeps_failing = fault->strikes >= MOST_STRIKES && remedy != ACTION_REPLACE;
+	bool is_strike = !streq(reason, REASON_UNKNOWN) && !streq(reason, REASON_PEERS);
+	fault->strikes += is_strike && (fault->remedy == ACTION_IGNORE || fault->remedied);
+	bool keeps_failing = is_strike && fault->strikes >= MOST_STRIKES && remedy != ACTION_REPLACE;
 	fault->remedy = keeps_failing ? ACTION_REPLACE : remedy;
 	TEXT_COPY(fault->reason, keeps_failing ? "KeepsFailing" : reason);
 	TEXT_FORMAT(fault->cause, "%s%s", cause, keeps_failing ? ", for the third time in a day" : "");
-	fault->from_readings = fault->remedied = false;
+	fault->remedied = false;
 	fault->at = context->now;
 	TEXT_COPY(fault->boot_id, context->boot_id);
 	fault->arrival = gpu->pci.arrival;
 	fault->binding = gpu->pci.binding;
 }
 
-struct symptom {
+/* The worst first. */
+static const struct symptom {
+	enum reading reading;
+	double least, most;
 	enum xid_action remedy;
 	const char *reason, *cause;
+} symptoms[] = {
+	{ READING_DEV_ROW_REMAP_FAILURE, 1, INFINITY, ACTION_REPLACE, "RowRemapFailed",
+	  "Its memory has a bad row that cannot be remapped" },
+	{ READING_DEV_RETIRED_DBE, MOST_RETIRED_PAGES, INFINITY, ACTION_REPLACE, "TooManyRetiredPages",
+	  "It has retired all the memory pages that it can" },
+	{ READING_DEV_GET_GPU_RECOVERY_ACTION, ADVICE_REBOOT, ADVICE_REBOOT, ACTION_REBOOT,
+	  "DriverAsksForReboot", "The driver says that the node needs a reboot" },
+	{ READING_DEV_GET_GPU_RECOVERY_ACTION, ADVICE_DRAIN_PEERS, ADVICE_DRAIN_PEERS, ACTION_RESET,
+	  REASON_PEERS, "The driver says that its traffic with other GPUs must stop" },
+	{ READING_DEV_GET_GPU_RECOVERY_ACTION, 1, ADVICE_DRAIN_AND_RESET, ACTION_RESET, "DriverAsksForReset",
+	  "The driver says that it needs a reset" },
+	{ READING_DEV_ROW_REMAP_PENDING, 1, INFINITY, ACTION_RESET, "RowRemapPending",
+	  "A bad row of its memory waits to be remapped" },
+	{ READING_DEV_RETIRED_PENDING, 1, INFINITY, ACTION_RESET, "PageRetirementPending",
+	  "A bad page of its memory waits to be retired" },
 };
 
 /* What is not supported reads as 0, and so is no fault. */
-static struct symptom read_symptom(const struct readings *readings)
+static const struct symptom *find_symptom(const struct readings *readings)
 {
-	const double *value = readings->values;
-	double advice = value[READING_DEV_GET_GPU_RECOVERY_ACTION];
+	FOR_EACH(symptom, symptoms, ARRAY_SIZE(symptoms)) {
+		double value = readings->values[symptom->reading];
 
-	if (value[READING_DEV_ROW_REMAP_FAILURE] > 0)
-		return (struct symptom){ ACTION_REPLACE, "RowRemapFailed",
-			                 "Its memory has a bad row that cannot be remapped" };
-	if (value[READING_DEV_RETIRED_SBE] + value[READING_DEV_RETIRED_DBE] >= MOST_RETIRED_PAGES)
-		return (struct symptom){ ACTION_REPLACE, "TooManyRetiredPages",
-			                 "It has retired all the memory pages that it can" };
-	if (advice == ADVICE_REBOOT)
-		return (struct symptom){ ACTION_REBOOT, "DriverAsksForReboot",
-			                 "The driver says that the node needs a reboot" };
-	if (advice > 0 && advice <= ADVICE_DRAIN_AND_RESET)
-		return (struct symptom){ ACTION_RESET, "DriverAsksForReset",
-			                 "The driver says that it needs a reset" };
-	if (value[READING_DEV_ROW_REMAP_PENDING] > 0)
-		return (struct symptom){ ACTION_RESET, "RowRemapPending",
-			                 "A bad row of its memory waits to be remapped" };
-	if (value[READING_DEV_RETIRED_PENDING] > 0)
-		return (struct symptom){ ACTION_RESET, "PageRetirementPending",
-			                 "A bad page of its memory waits to be retired" };
-	return (struct symptom){ ACTION_IGNORE };
+		if (symptom->reading == READING_DEV_RETIRED_DBE)
+			value += readings->values[READING_DEV_RETIRED_SBE];
+		if (value >= symptom->least && value <= symptom->most)
+			return symptom;
+	}
+	return NULL;
+}
+
+/* But a reading that has gone missing is no proof that its fault has gone. */
+static bool readings_acquit(const struct fault *fault, const struct readings *readings)
+{
+	FOR_EACH(symptom, symptoms, fault->from_readings ? ARRAY_SIZE(symptoms) : 0)
+		if (streq(symptom->reason, fault->reason))
+			return readings_have(readings, symptom->reading);
+	return false;
 }
 
 static bool remedy_was_seen(const struct fault *fault, const struct gpu *gpu,
@@ -109,7 +133,7 @@ static bool remedy_was_seen(const struct fault *fault, const struct gpu *gpu,
 {
 	bool had_power_off = !streq(fault->boot_id, context->boot_id) || fault->arrival != gpu->pci.arrival;
 
-	if (fault->remedy == ACTION_REPLACE)
+	if (fault->remedy == ACTION_REPLACE || streq(fault->reason, REASON_UNKNOWN))
 		return false;
 	return had_power_off || (fault->remedy == ACTION_RESET && fault->binding != gpu->pci.binding);
 }
@@ -117,20 +141,22 @@ static bool remedy_was_seen(const struct fault *fault, const struct gpu *gpu,
 /* Only once for each probe, so that old readings cannot speak for a later fault. */
 static void review_readings(struct faults *faults, struct gpu *gpu, const struct fault_context *context)
 {
-	struct symptom symptom =
-		context->trusts_readings ? read_symptom(&gpu->readings) : (struct symptom){ 0 };
-	struct fault *fault = faults_find(faults, gpu);
+	const struct symptom *symptom = context->trusts_readings ? find_symptom(&gpu->readings) : NULL;
 
 	/* A count that has risen is an error whose Xid we may have missed. */
 	if (context->trusts_readings && gpu->double_bit_errors_rose)
 		faults_raise(faults, gpu, ACTION_RESET, "DoubleBitError",
 		             "Its memory has had a double-bit error", context);
-	if (symptom.remedy != ACTION_IGNORE) {
-		faults_raise(faults, gpu, symptom.remedy, symptom.reason, symptom.cause, context);
-		fault = faults_find(faults, gpu);
+
+	struct fault *fault = faults_find(faults, gpu);
+	if (symptom) {
+		bool has_no_other_cause = !fault || fault->remedied || fault->from_readings;
+
+		faults_raise(faults, gpu, symptom->remedy, symptom->reason, symptom->cause, context);
 		/* The readings will show it when somebody resets it by hand. */
-		fault->from_readings |= fault->remedy == symptom.remedy;
-	} else if (fault && fault->remedy != ACTION_REPLACE && (fault->remedied || fault->from_readings)) {
+		faults_find(faults, gpu)->from_readings = has_no_other_cause;
+	} else if (fault && fault->remedy != ACTION_REPLACE &&
+	           (fault->remedied || readings_acquit(fault, &gpu->readings))) {
 		fault->remedy = ACTION_IGNORE;
 		fault->remedied = fault->from_readings = false;
 	}
@@ -142,6 +168,12 @@ static void review_gpu(struct faults *faults, struct gpu *gpu, const struct faul
 
 	if (fault && gpu->details.uuid[0])
 		TEXT_COPY(fault->gpu, gpu->details.uuid);
+	/* The log can tell of a GPU, or of its driver, before a survey does. That first sight is no remedy.
+	 */
+	if (fault && !fault->arrival)
+		fault->arrival = gpu->pci.arrival;
+	if (fault && !fault->binding)
+		fault->binding = gpu->pci.binding;
 	if (fault && fault->remedy != ACTION_IGNORE && remedy_was_seen(fault, gpu, context))
 		fault->remedied = true;
 	if (gpu->has_new_readings && gpu->verdict == VERDICT_HEALTHY)
@@ -166,7 +198,7 @@ void faults_review(struct faults *faults, struct inventory *inventory, const str
 		if (!gpu->present || gpu->pci.drm)
 			continue;
 		if (faults->were_lost)
-			faults_raise(faults, gpu, ACTION_RESET, "FaultsUnknown",
+			faults_raise(faults, gpu, ACTION_RESET, REASON_UNKNOWN,
 			             "The agent's state file was damaged, so a fault may have been forgotten",
 			             context);
 		review_gpu(faults, gpu, context);
@@ -184,7 +216,8 @@ void faults_note_reset(struct faults *faults, struct gpu *gpu, const char *failu
 
 	if (!fault || fault->remedy != ACTION_RESET)
 		return;
-	fault->remedied = !failure[0];
+	fault->remedied = !failure[0] && !fault->came_during_reset;
+	fault->came_during_reset = false;
 	fault->remedy = failure[0] ? ACTION_REBOOT : ACTION_RESET;
 }
 
@@ -206,7 +239,7 @@ const char *fault_advice(const struct fault *fault)
 		return "It needs replacing. If you know better, run 'gpusteward recover --clear'.";
 	if (fault->remedy == ACTION_REBOOT)
 		return "Drain the node and reboot it, or detach the GPU and plug it in again.";
-	if (streq(fault->reason, "FaultsUnknown"))
+	if (streq(fault->reason, REASON_UNKNOWN))
 		return "If the GPU is sound, run 'gpusteward recover --clear'; to reset it, leave that flag out.";
 	return "It needs a reset: run 'gpusteward recover'.";
 }

@@ -15,7 +15,7 @@ struct fault {
 	enum xid_action remedy; /* ACTION_IGNORE once it is over, and kept only for its strikes */
 	char reason[32], cause[160];
 	bool from_readings; /* then it is over when they say so */
-	bool remedied;
+	bool remedied, came_during_reset;
 	int strikes;
 	time_t at;
 

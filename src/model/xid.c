@@ -146,7 +146,8 @@ int xid_table_make(struct xid_table *table, const char *overrides, const char *d
 		unsigned char *action = &table->actions[xid];
 
 		if (all_on || on[xid])
-			*action = *action == ACTION_REBOOT ? ACTION_REBOOT : ACTION_RESET;
+			*action = *action == ACTION_REBOOT || xid == XID_RECOVERY_ACTION ? *action
+			                                                                 : ACTION_RESET;
 		else if ((all_off || off[xid]) && *action >= ACTION_RESET)
 			*action = ACTION_EVENT;
 	}

@@ -65,7 +65,7 @@ tests:
           - exp_labels: {node: a, id: GPU-1, severity: warning}
             exp_annotations:
               summary: >-
-                GPU-1 on a cannot be detached. Run "kubectl gpu status a" and remove what is in its way.
+                GPU-1 on a cannot be detached or reset. Run "kubectl gpu status a" and remove what is in its way.
   - name: GPUWithoutDriver
     interval: 1m
     input_series:

@@ -83,6 +83,7 @@ static enum kube_verb parse_verb(const char *name)
 {
 	static const char *const names[] = {
 		[KUBE_GET] = "get",
+		[KUBE_GET_TEXT] = "get-text",
 		[KUBE_CREATE] = "create",
 		[KUBE_UPDATE] = "update",
 		[KUBE_DELETE] = "delete",

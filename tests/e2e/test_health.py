@@ -49,7 +49,8 @@ def test_a_fault_survives_the_agent_and_is_not_replayed_after_recovery(host, con
     assert host.gpu(sick)["reason"] == "Xid48"
     wait_for("the kubelet to count none as Healthy", lambda: host.healthy_ids() == set())
 
-    output = host.command("recover", sick.uuid)
+    assert f"would evict pod default/{pod.name}" in host.command("recover", "--all", "--dry-run")
+    output = host.command("recover", "--all")
 
     assert f"evicting pod default/{pod.name}" in output and output.endswith("Ready.\n")
     assert [line for line in host.gpus.journal() if line.startswith("reset")] == [f"reset {sick.address}"]

@@ -89,6 +89,12 @@ def test_a_counters_file_chooses_the_series_and_a_flag_leaves_them_all_out(host)
     wait_for("our own readings", lambda: "gpusteward_gpu_temperature_celsius" in series(host, gpu))
     assert "DCGM" not in host.scrape()
 
+    host.stop_service()
+    host.node.path("/run/counters.csv").write_text("DCGM_FI_DEV_FAN_SPEED; gauge; Fan\n")
+    host.start_service("--dcgm-counters=/run/counters.csv")
+    wait_for("the default counters", lambda: "DCGM_FI_DEV_GPU_TEMP" in series(host, gpu))
+    assert "counters.csv cannot be used: line 1" in host.agent_log()
+
 
 def on_a_terminal(*arguments):
     ours, theirs = pty.openpty()

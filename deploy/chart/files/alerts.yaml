@@ -31,7 +31,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: >-
-            {{ $labels.id }} on {{ $labels.node }} cannot be detached. Run "kubectl gpu status
+            {{ $labels.id }} on {{ $labels.node }} cannot be detached or reset. Run "kubectl gpu status
             {{ $labels.node }}" and remove what is in its way.
       - alert: GPUWithoutDriver
         expr: max by (node, id) (gpusteward_gpu_phase{phase="NoDriver"}) == 1

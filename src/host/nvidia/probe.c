@@ -67,6 +67,12 @@ static enum persistence settle_persistence(const struct nvml *nvml, struct nvml_
 	return PERSISTENCE_OFF;
 }
 
+static bool is_gpus_fault(enum nvml_code code)
+{
+	return code == NVML_INSUFFICIENT_POWER || code == NVML_IRQ_ISSUE || code == NVML_CORRUPTED_INFOROM ||
+	       code == NVML_GPU_IS_LOST || code == NVML_RESET_REQUIRED;
+}
+
 static enum finding_state examine(const struct nvml *nvml, const struct probe_target *target,
                                   struct probe_finding *finding)
 {
@@ -90,7 +96,7 @@ static enum finding_state examine(const struct nvml *nvml, const struct probe_ta
 		TEXT_COPY(details->model, text);
 	/* Unlike the identity, which may be cached, this has to come from the GPU. */
 	code = nvml->get_memory ? nvml->get_memory(device, &memory) : NVML_FUNCTION_NOT_FOUND;
-	if (code == NVML_GPU_IS_LOST)
+	if (is_gpus_fault(code))
 		return fail(finding, nvml_describe(nvml, "Reading its memory size", code).text);
 	if (code == NVML_OK)
 		details->memory_mib = memory.total >> 20;

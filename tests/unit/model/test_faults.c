@@ -68,6 +68,8 @@ static void test_what_the_readings_raised_they_also_end_but_for_a_remap_failure(
 	probe_shows(node, READING_DEV_ROW_REMAP_PENDING, 1);
 	assert_phase(node, UUID_A, "Unhealthy");
 	probe_is_clean(node);
+	assert_phase(node, UUID_A, "Unhealthy");
+	probe_shows(node, READING_DEV_ROW_REMAP_PENDING, 0);
 	assert_phase(node, UUID_A, "Ready");
 
 	probe_shows(node, READING_DEV_ROW_REMAP_FAILURE, 1);
@@ -75,6 +77,68 @@ static void test_what_the_readings_raised_they_also_end_but_for_a_remap_failure(
 	today.now += 10 * STRIKE_MEMORY_SECONDS;
 	probe_is_clean(node);
 	assert_phase(node, UUID_A, "Unhealthy");
+}
+
+static void test_readings_do_not_end_what_an_xid_raised(void **state)
+{
+	struct node *node = *state;
+
+	node_add_ready(node, SLOT_1, UUID_A, 0);
+	probe_shows(node, READING_DEV_ROW_REMAP_PENDING, 1);
+	raise_xid(node, ACTION_RESET);
+	probe_shows(node, READING_DEV_ROW_REMAP_PENDING, 1);
+	probe_shows(node, READING_DEV_ROW_REMAP_PENDING, 0);
+	assert_phase(node, UUID_A, "Unhealthy");
+}
+
+static void test_the_first_sight_of_a_gpu_is_no_remedy(void **state)
+{
+	struct node *node = *state;
+	struct gpu stranger = { .details.uuid = UUID_A };
+
+	faults_raise(&node->hardware.faults, &stranger, ACTION_RESET, "Xid", "An Xid", &today);
+	node_add_ready(node, SLOT_1, UUID_A, 0);
+	probe_is_clean(node);
+	assert_phase(node, UUID_A, "Unhealthy");
+}
+
+static void test_nor_is_a_reboot_for_faults_that_were_lost(void **state)
+{
+	struct node *node = *state;
+
+	node_add_ready(node, SLOT_1, UUID_A, 0);
+	node->hardware.faults.were_lost = true;
+	probe_is_clean(node);
+	today.boot_id = "boot-4";
+	probe_is_clean(node);
+	assert_phase(node, UUID_A, "Unhealthy");
+}
+
+static void test_nor_is_a_reset_during_which_it_failed_again(void **state)
+{
+	struct node *node = *state;
+
+	node_add_ready(node, SLOT_1, UUID_A, 0);
+	raise_xid(node, ACTION_RESET);
+	gpu_a(node)->release = (struct release){ .step = STEP_RESET, .job = 1 };
+	raise_xid(node, ACTION_RESET);
+	faults_note_reset(&node->hardware.faults, gpu_a(node), "");
+	gpu_a(node)->release = (struct release){ 0 };
+	probe_is_clean(node);
+	assert_phase(node, UUID_A, "Unhealthy");
+}
+
+static void test_trouble_with_peers_is_no_strike(void **state)
+{
+	struct node *node = *state;
+
+	node_add_ready(node, SLOT_1, UUID_A, 0);
+	for (int i = 0; i < MOST_STRIKES; i++) {
+		probe_shows(node, READING_DEV_GET_GPU_RECOVERY_ACTION, 3);
+		assert_phase(node, UUID_A, "Unhealthy");
+		probe_shows(node, READING_DEV_GET_GPU_RECOVERY_ACTION, 0);
+	}
+	assert_phase(node, UUID_A, "Ready");
 }
 
 static void fail_and_recover(struct node *node)
@@ -127,6 +191,8 @@ static void test_the_table_and_its_overrides(void **state)
 	assert_int_equal(judge(NULL, "junk, 48", NULL, 48, ""), ACTION_EVENT);
 	assert_int_equal(judge(NULL, "XIDs", NULL, 79, ""), ACTION_EVENT);
 	assert_int_equal(judge(NULL, "48", "48,13", 48, ""), ACTION_RESET);
+	assert_int_equal(judge(NULL, NULL, "all", 154, "changed from 0x1 (Reset) to 0x0 (None)"),
+	                 ACTION_IGNORE);
 	assert_int_equal(judge(NULL, NULL, "all", 13, ""), ACTION_RESET);
 	assert_int_equal(judge("94=reboot, 48 = ignore", NULL, "all", 48, ""), ACTION_IGNORE);
 	assert_true(xid_table_make(&(struct xid_table){ 0 }, "48=explode", NULL, NULL, &err) < 0);
@@ -139,6 +205,11 @@ int main(void)
 		NODE_TEST(test_a_clean_probe_is_not_enough_without_the_remedy),
 		NODE_TEST(test_a_reload_of_the_driver_is_no_reboot),
 		NODE_TEST(test_what_the_readings_raised_they_also_end_but_for_a_remap_failure),
+		NODE_TEST(test_readings_do_not_end_what_an_xid_raised),
+		NODE_TEST(test_the_first_sight_of_a_gpu_is_no_remedy),
+		NODE_TEST(test_nor_is_a_reboot_for_faults_that_were_lost),
+		NODE_TEST(test_nor_is_a_reset_during_which_it_failed_again),
+		NODE_TEST(test_trouble_with_peers_is_no_strike),
 		NODE_TEST(test_the_third_fault_in_a_day_keeps_it_out),
 		cmocka_unit_test(test_the_table_and_its_overrides),
 	};
