@@ -76,7 +76,7 @@ static void follow_provider_label(struct task *task, json_t *patch, const struct
 	/* It would wait as long for GPUs that are offered only under names that it does not know, as with
 	 * MIG. */
 	bool has_only_other_names =
-		census->allocatable > 0 && node_gpu_count(task->node, NVIDIA_RESOURCE).capacity <= 0;
+		census->allocatable > 0 && node_gpu_count(task->node, NVIDIA_RESOURCE).allocatable <= 0;
 
 	if (expects_gpus && !has_only_other_names && policy_is_enabled(task->policy))
 		wanted = is_starting && value[0] ? json_pack("{ss}", settings->accelerator_label, value)

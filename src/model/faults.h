@@ -8,7 +8,7 @@
 #include "model/xid.h"
 
 #define MOST_STRIKES 3
-#define STRIKE_MEMORY_SECONDS (24 * 60 * 60)
+#define STRIKE_MEMORY_SECONDS ((time_t)24 * 60 * 60)
 
 struct fault {
 	char gpu[GPU_ID_SIZE];  /* its UUID; its address until that is known */

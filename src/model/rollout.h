@@ -20,9 +20,9 @@ struct rollout_node {
 	bool is_returning;         /* it is about to, after a reboot or `enable` */
 	bool can_be_drained;
 	bool has_working_gpu; /* or had one, when its hold began. Without, it would pass any trial */
-	size_t gpu_pods;
-	struct hold hold;
 	bool hold_is_of_attempt;
+	struct hold hold;
+	size_t gpu_pods;
 };
 
 struct rollout {

@@ -97,7 +97,7 @@ def test_bare_pods_and_emptydirs_take_kubectls_flags(host, controller):
     pod = host.pod("bare", spec=spec).await_running()
     host.gpu_of(pod)
 
-    assert "detach with --force" in host.command("detach", gpu.uuid, status=1)
+    assert "use --force" in host.command("detach", gpu.uuid, status=1)
     assert "--delete-emptydir-data" in host.command("detach", gpu.uuid, "--force", status=1)
     assert host.spec() == {}
     host.ask(gpu, detach={"token": "by hand"})

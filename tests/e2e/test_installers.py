@@ -111,7 +111,7 @@ def test_where_nothing_should_be_installed_the_reason_is_said(new_puppet, cluste
     assert cluster.api.list(INSTALLERS, labelSelector=INSTALLER_LABEL) == []
 
 
-def test_a_change_of_settings_reaches_only_nodes_with_no_driver_loaded(new_puppet, policy, controller):
+def test_a_change_of_settings_reaches_no_node_before_the_canary(new_puppet, policy, controller):
     policy(pools=[pool(driver=DRIVER)])
     working, waiting = new_puppet(labels={"pool": "gpu"}), new_puppet(labels={"pool": "gpu"})
     for node in working, waiting:
@@ -123,8 +123,7 @@ def test_a_change_of_settings_reaches_only_nodes_with_no_driver_loaded(new_puppe
     policy(pools=[pool(driver=DRIVER | {"version": "595.91.07"})])
 
     working.await_installer("Outdated")
-    wait_for("the other's new installer", lambda: waiting.status()["installer"]["version"] == "595.91.07")
-    assert working.labels()[INSTALLER_LABEL] == first
+    assert [each.labels()[INSTALLER_LABEL] for each in (working, waiting)] == [first, first]
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,8 @@ def test_dcgm_exporters_series_have_its_names_units_and_labels(host):
         found = series(host, hopper)
         return (
             found.get("DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", (0, 0))[1] == 0.25
+            and found["DCGM_FI_DEV_GPU_TEMP"][1] == 61
+            and found["DCGM_FI_DEV_FB_USED"][1] == 2048
             and "gpusteward_gpu_idle_seconds" in found
         )
 
@@ -44,7 +46,7 @@ def test_dcgm_exporters_series_have_its_names_units_and_labels(host):
         f'DCGM_FI_DEV_POWER_USAGE{{gpu="0",UUID="{hopper.uuid}",pci_bus_id="00000000:3B:00.0",device="nvidia0",'
         f'modelName="NVIDIA H100 PCIe",Hostname="{host.name}",DCGM_FI_DRIVER_VERSION="{DEFAULT_DRIVER_VERSION}",'
         f'container="main",namespace="default",pod="{pod.name}"}} 123.456000\n'
-    ) in text
+    ) in text, text
     assert "# TYPE DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION counter\n" in text
     assert found["DCGM_FI_DEV_FB_USED"][1] == 2048 and found["DCGM_FI_PROF_PCIE_TX_BYTES"][1] == 2 << 20
     assert "DCGM_FI_DEV_ENC_UTIL" not in found

@@ -173,9 +173,9 @@ static void tend_fleet(struct world *world, size_t writes)
 				false,
 				machine->is_up,
 				machine->has_gpu,
-				machine->pods,
-				machine->hold,
 				is_of_attempt(world, machine),
+				machine->hold,
+				machine->pods,
 			};
 	rollout_observe(&rollout);
 	const struct rollout_node *picked = rollout_pick(&rollout);
