@@ -44,9 +44,11 @@ def create_to_taint(cluster: Cluster, name: str) -> float:
 
 def driver_to_lift(cluster: Cluster, name: str) -> float:
     """From the bind event of the first GPU, on a node whose agent was waiting for a driver."""
-    node = cluster.add_node(name, labels=POOL)
+    node = cluster.add_node(name, start_kubelet=False, labels=POOL)
     view = View(cluster, node)
     gpus = [node.gpus.plug() for _ in range(GPUS)]
+    # Only now, since an agent that finds no GPU rightly has the gate lifted.
+    node.start_kubelet()
     view.await_gate("held")
     view.await_gpu(gpus[-1], "NoDriver")
     lifted_at = seen_at(cluster, name, lambda: node.gpus.install_driver(load=True), gated=False)

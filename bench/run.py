@@ -33,7 +33,7 @@ class Report:
         self.missed |= not met
 
     def show(self) -> None:
-        widths = [max(len(row[column]) for row in self.rows) for column in range(2)]
+        widths = [max((len(row[column]) for row in self.rows), default=0) for column in range(2)]
         for name, value, goal in self.rows:
             print(f"{name:{widths[0]}}   {value:{widths[1]}}   {goal}".rstrip())
 
@@ -222,11 +222,12 @@ def main() -> int:
     parts = {"agent": measure_agent, "gate": measure_gate, "upgrade": measure_upgrade}
     arguments = parse_arguments(list(parts))
     report = Report()
-    for name in arguments.only or parts:
-        parts[name](report, arguments)
-
-    print(f"\n{GPUS} simulated GPUs, a real kubelet, {os.cpu_count()} cores:")
-    report.show()
+    try:
+        for name in arguments.only or parts:
+            parts[name](report, arguments)
+    finally:
+        print(f"\n{GPUS} simulated GPUs, a real kubelet, {os.cpu_count()} cores:")
+        report.show()
     return int(report.missed)
 
 
