@@ -36,7 +36,8 @@ def has_ended(kind: str, pod: Object) -> bool:
 def overhead(cluster: Cluster, node: Node, version: str) -> tuple[float, float]:
     """Returns the whole command's time less that of the two installers, and the old one's time to stop.
 
-    The old one's is from the removal of its label to its pod's end; the new one's from its label to the last bind.
+    The old one's runs from the removal of its label to its pod's end. The new one's runs from its label
+    to the last bind.
     """
     since = cluster.api.get("/api/v1/nodes", limit=1)["metadata"]["resourceVersion"]
     with (

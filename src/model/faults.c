@@ -85,23 +85,23 @@ void faults_raise(struct faults *faults, struct gpu *gpu, enum xid_action remedy
 /* The worst first. */
 static const struct symptom {
 	enum reading reading;
-	double least, most;
 	enum xid_action remedy;
+	double least, most;
 	const char *reason, *cause;
 } symptoms[] = {
-	{ READING_DEV_ROW_REMAP_FAILURE, 1, INFINITY, ACTION_REPLACE, "RowRemapFailed",
+	{ READING_DEV_ROW_REMAP_FAILURE, ACTION_REPLACE, 1, INFINITY, "RowRemapFailed",
 	  "Its memory has a bad row that cannot be remapped" },
-	{ READING_DEV_RETIRED_DBE, MOST_RETIRED_PAGES, INFINITY, ACTION_REPLACE, "TooManyRetiredPages",
+	{ READING_DEV_RETIRED_DBE, ACTION_REPLACE, MOST_RETIRED_PAGES, INFINITY, "TooManyRetiredPages",
 	  "It has retired all the memory pages that it can" },
-	{ READING_DEV_GET_GPU_RECOVERY_ACTION, ADVICE_REBOOT, ADVICE_REBOOT, ACTION_REBOOT,
+	{ READING_DEV_GET_GPU_RECOVERY_ACTION, ACTION_REBOOT, ADVICE_REBOOT, ADVICE_REBOOT,
 	  "DriverAsksForReboot", "The driver says that the node needs a reboot" },
-	{ READING_DEV_GET_GPU_RECOVERY_ACTION, ADVICE_DRAIN_PEERS, ADVICE_DRAIN_PEERS, ACTION_RESET,
+	{ READING_DEV_GET_GPU_RECOVERY_ACTION, ACTION_RESET, ADVICE_DRAIN_PEERS, ADVICE_DRAIN_PEERS,
 	  REASON_PEERS, "The driver says that its traffic with other GPUs must stop" },
-	{ READING_DEV_GET_GPU_RECOVERY_ACTION, 1, ADVICE_DRAIN_AND_RESET, ACTION_RESET, "DriverAsksForReset",
+	{ READING_DEV_GET_GPU_RECOVERY_ACTION, ACTION_RESET, 1, ADVICE_DRAIN_AND_RESET, "DriverAsksForReset",
 	  "The driver says that it needs a reset" },
-	{ READING_DEV_ROW_REMAP_PENDING, 1, INFINITY, ACTION_RESET, "RowRemapPending",
+	{ READING_DEV_ROW_REMAP_PENDING, ACTION_RESET, 1, INFINITY, "RowRemapPending",
 	  "A bad row of its memory waits to be remapped" },
-	{ READING_DEV_RETIRED_PENDING, 1, INFINITY, ACTION_RESET, "PageRetirementPending",
+	{ READING_DEV_RETIRED_PENDING, ACTION_RESET, 1, INFINITY, "PageRetirementPending",
 	  "A bad page of its memory waits to be retired" },
 };
 
