@@ -124,7 +124,8 @@ def test_inspect_runs_in_the_agents_pod_and_names_a_holders_pod(host):
 def test_every_command_has_help_and_the_version_is_the_charts(tmp_path):
     overview = gpusteward("--help")
     commands = re.findall(r"^  (\w+)  ", overview.stdout, re.MULTILINE)
-    released = "agent attach controller cordon detach disable enable inspect recover restart status top uncordon upgrade"
+    released = "agent attach controller cordon detach disable enable inspect recover restart status top"
+    released += " uncordon upgrade"
     assert overview.returncode == 0 and set(commands) >= set(released.split())
     for command in commands:
         result = gpusteward(command, "--help")

@@ -43,8 +43,9 @@ def test_dcgm_exporters_series_have_its_names_units_and_labels(host):
     wait_for("the new readings", is_up_to_date)
     text, found = host.scrape(), series(host, hopper)
     assert (
-        f'DCGM_FI_DEV_POWER_USAGE{{gpu="0",UUID="{hopper.uuid}",pci_bus_id="00000000:3B:00.0",device="nvidia0",'
-        f'modelName="NVIDIA H100 PCIe",Hostname="{host.name}",DCGM_FI_DRIVER_VERSION="{DEFAULT_DRIVER_VERSION}",'
+        f'DCGM_FI_DEV_POWER_USAGE{{gpu="0",UUID="{hopper.uuid}",pci_bus_id="00000000:3B:00.0",'
+        f'device="nvidia0",modelName="NVIDIA H100 PCIe",Hostname="{host.name}",'
+        f'DCGM_FI_DRIVER_VERSION="{DEFAULT_DRIVER_VERSION}",'
         f'container="main",namespace="default",pod="{pod.name}"}} 123.456000\n'
     ) in text, text
     assert "# TYPE DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION counter\n" in text
