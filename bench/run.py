@@ -122,7 +122,7 @@ def measure_upgrade(report: Report, arguments: argparse.Namespace) -> None:
 
         print("Upgrading...", flush=True)
         runs = [overhead(cluster, node, VERSIONS[run % 2]) for run in range(1, 11)]
-        delays, stops = map(list, zip(*runs, strict=True))
+        delays, stops = [own for own, _ in runs], [stop for _, stop in runs]
         report.add("an upgrade's overhead per node", spread(delays), "at most 2000", max(delays) <= 2)
         report.add("  beside it, the old installer's stop", spread(stops))
 
